@@ -1,0 +1,102 @@
+// Package protocol holds what the worker, the server and the page say to each other: cell outputs, the socket's
+// messages, and the Arrow form of tables and tensors. It is compiled into the page too.
+package protocol
+
+// OutputKind says how an output is shown. Outputs are stored in manifests, so kinds and JSON names never change.
+type OutputKind string
+
+// The kinds of output.
+const (
+	// KindText is what the cell printed, or the text of a value. Text ends each line with a newline.
+	KindText OutputKind = "text"
+	// KindNote is something that Pith assumed or chose, in Text.
+	KindNote OutputKind = "note"
+	// KindError is the cause of the cell's failure in Text, and its place in Line and Column.
+	KindError OutputKind = "error"
+	// KindTable is Table, under the caption Text.
+	KindTable OutputKind = "table"
+	// KindChart is Table, drawn as Charts say, under the caption Text.
+	KindChart OutputKind = "chart"
+	// KindTensor is a tensor: its Shape, and its values in row-major order as the one column of Table.
+	KindTensor OutputKind = "tensor"
+	// KindCheck is the message of a check in Text, with Passed and Points.
+	KindCheck OutputKind = "check"
+	// KindParam is a form control, described by Param.
+	KindParam OutputKind = "param"
+	// KindFile is a file that the cell wrote. Text is its slash-separated path from the workspace, Bytes its size.
+	KindFile OutputKind = "file"
+)
+
+// Output is one thing that a cell shows. It is data, never markup or script.
+type Output struct {
+	Kind OutputKind `json:"kind"`
+	Text string     `json:"text,omitempty"`
+	// Line and Column count from 1 within the cell. Zero is unknown.
+	Line   int     `json:"line,omitempty"`
+	Column int     `json:"column,omitempty"`
+	Charts []Chart `json:"charts,omitempty"`
+	Shape  []int   `json:"shape,omitempty"`
+	Passed bool    `json:"passed,omitempty"`
+	Points float64 `json:"points,omitempty"`
+	Param  *Param  `json:"param,omitempty"`
+	Bytes  int64   `json:"bytes,omitempty"`
+	// Table travels and is stored as Arrow IPC, beside the JSON of the rest.
+	Table *Table `json:"-"`
+}
+
+// Chart draws columns of a table against another.
+type Chart struct {
+	Title string   `json:"title"`
+	X     string   `json:"x"`
+	Y     []string `json:"y"`
+	// XMax, if set, is where the x axis ends, so that a growing curve fills a fixed frame.
+	XMax float64 `json:"x_max,omitempty"`
+	// Label, if set, names a text column. The rows are then labelled points instead of a line.
+	Label string `json:"label,omitempty"`
+}
+
+// Param describes a notebook parameter. Values are text, as they would follow --set NAME=.
+type Param struct {
+	Name    string   `json:"name"`
+	Type    string   `json:"type"` // "int", "float", "bool" or "string"
+	Value   string   `json:"value"`
+	Default string   `json:"default"`
+	Choices []string `json:"choices,omitempty"`
+	Min     *float64 `json:"min,omitempty"`
+	Max     *float64 `json:"max,omitempty"`
+}
+
+// Progress says how far a long call has come.
+type Progress struct {
+	Label string `json:"label"`
+	Done  int64  `json:"done"`
+	Total int64  `json:"total"`
+	// SecondsLeft is an estimate, and negative while there is none.
+	SecondsLeft float64 `json:"seconds_left"`
+}
+
+// Event is one piece of news from a running cell. Either Progress or Output is set.
+type Event struct {
+	// Progress replaces the cell's progress bar. A Total of zero takes the bar away.
+	Progress *Progress
+	// Output is the cell's output number Index, counted from 0. If the cell has that output already, it grows by
+	// this one's Text and by the rows of this one's Table.
+	Output *Output
+	Index  int
+}
+
+// AddTo returns a cell's outputs after the event. It may change them in place, and keeps nothing of the event's.
+func (e Event) AddTo(outputs []Output) []Output {
+	if e.Output == nil {
+		return outputs
+	}
+	if e.Index >= len(outputs) {
+		added := *e.Output
+		added.Table = added.Table.From(0)
+		return append(outputs, added)
+	}
+	grown := &outputs[e.Index]
+	grown.Text += e.Output.Text
+	grown.Table.Append(e.Output.Table)
+	return outputs
+}
