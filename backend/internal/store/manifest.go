@@ -1,0 +1,86 @@
+package store
+
+import (
+	"errors"
+
+	"pith/backend/protocol"
+)
+
+// Manifest is what a notebook's cells showed and used when they last ran.
+type Manifest struct {
+	Cells []CellRecord
+	// Params holds the values that were chosen for the notebook's parameters.
+	Params map[string]string
+}
+
+// CellRecord is one run of a cell.
+type CellRecord struct {
+	Source  string            `json:"source"`
+	Failed  bool              `json:"failed,omitempty"`
+	Seconds float64           `json:"seconds"`
+	Outputs []protocol.Output `json:"-"`
+	// Results lists the keys of the stored results that the cell made or used.
+	Results []string `json:"results,omitempty"`
+}
+
+// manifestFile is a Manifest on disk. Each table is an Arrow IPC stream, in base64, so one rename replaces it all.
+type manifestFile struct {
+	Notebook string            `json:"notebook"`
+	Params   map[string]string `json:"params,omitempty"`
+	Cells    []cellFile        `json:"cells"`
+}
+
+type cellFile struct {
+	CellRecord
+	Shown []outputFile `json:"outputs,omitempty"`
+}
+
+type outputFile struct {
+	protocol.Output
+	Arrow []byte `json:"arrow,omitempty"`
+}
+
+// Manifest returns the manifest of the notebook at an absolute path. It is empty if there is none, or if it is damaged.
+func (s *Store) Manifest(notebookPath string) (*Manifest, error) {
+	_, place := s.about("manifests", notebookPath)
+	var file manifestFile
+	err := readSealed(place, &file)
+	if errors.Is(err, ErrMissing) || errors.Is(err, ErrDamaged) {
+		return &Manifest{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	m := &Manifest{Params: file.Params}
+	for _, cell := range file.Cells {
+		for _, shown := range cell.Shown {
+			if shown.Arrow != nil {
+				if shown.Table, err = protocol.ReadArrow(shown.Arrow); err != nil {
+					return nil, err
+				}
+			}
+			cell.Outputs = append(cell.Outputs, shown.Output)
+		}
+		m.Cells = append(m.Cells, cell.CellRecord)
+	}
+	return m, nil
+}
+
+// SaveManifest replaces the manifest of the notebook at an absolute path.
+func (s *Store) SaveManifest(notebookPath string, m *Manifest) (err error) {
+	name, place := s.about("manifests", notebookPath)
+	file := manifestFile{Notebook: name, Params: m.Params}
+	for _, record := range m.Cells {
+		cell := cellFile{CellRecord: record}
+		for _, output := range record.Outputs {
+			shown := outputFile{Output: output}
+			if output.Table != nil {
+				if shown.Arrow, err = output.Table.Arrow(); err != nil {
+					return err
+				}
+			}
+			cell.Shown = append(cell.Shown, shown)
+		}
+		file.Cells = append(file.Cells, cell)
+	}
+	return writeSealed(place, file)
+}
