@@ -211,3 +211,17 @@ func TestAnyEditsReadBack(t *testing.T) {
 		}
 	})
 }
+
+func TestMatch(t *testing.T) {
+	cells := func(sources ...string) (blocks []Block) {
+		for _, source := range sources {
+			blocks = append(blocks, Block{Kind: Cell, Source: source})
+		}
+		return blocks
+	}
+	earlier := cells("x", "m = train(m, epochs=1)", "x", "gone()", "a + b")
+	later := append(cells("a + b", "m = train(n, epochs=2, seed=1)", "x", "m = train(m, epochs=3)", "x", "x"), Block{Kind: Prose, Source: "gone()"})
+	if diff := cmp.Diff([]int{4, -1, 0, 1, 2, -1, -1}, Match(earlier, later)); diff != "" {
+		t.Error(diff)
+	}
+}

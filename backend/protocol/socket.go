@@ -1,0 +1,133 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"pith/backend/notebook"
+)
+
+// Action is what a Command asks for.
+type Action string
+
+// The actions, with the fields of Command that each reads.
+const (
+	ActionEdit       Action = "edit" // Edit, Serial
+	ActionRun        Action = "run"  // Cell
+	ActionRunAll     Action = "run_all"
+	ActionInterrupt  Action = "interrupt"
+	ActionSetParam   Action = "set_param"   // Name, Value
+	ActionResetParam Action = "reset_param" // Name
+	// ActionKeepMine and ActionUseFile settle a SaveConflict.
+	ActionKeepMine Action = "keep_mine"
+	ActionUseFile  Action = "use_file"
+)
+
+// Command goes from a page to the server, as JSON.
+type Command struct {
+	Action Action        `json:"action"`
+	Edit   notebook.Edit `json:"edit,omitzero"`
+	// Serial rises with each edit that a page makes.
+	Serial int    `json:"serial,omitempty"`
+	Cell   string `json:"cell,omitempty"`
+	Name   string `json:"name,omitempty"`
+	Value  string `json:"value,omitempty"`
+}
+
+// Message goes from the server to a page. A connection's first one has both Document and State, and later ones have
+// what changed.
+type Message struct {
+	Document *Document `json:"document,omitempty"`
+	State    *State    `json:"state,omitempty"`
+	Growth   *Growth   `json:"growth,omitempty"`
+}
+
+// Document is the server's copy of the notebook.
+type Document struct {
+	Blocks []notebook.Block `json:"blocks"`
+	// Applied is the Serial of the last edit from this connection that Blocks takes into account.
+	Applied int `json:"applied"`
+}
+
+// State is everything about an open notebook but its text and its outputs.
+type State struct {
+	// Build identifies the page that the server holds. A page of another build reloads itself.
+	Build  string               `json:"build"`
+	Device string               `json:"device,omitempty"`
+	Cells  map[string]CellState `json:"cells"`
+	// Params holds the parameters that are set to something other than their defaults.
+	Params map[string]string `json:"params,omitempty"`
+	Save   SaveStatus        `json:"save"`
+	// SaveProblem explains a SaveFailed or a SaveConflict.
+	SaveProblem string `json:"save_problem,omitempty"`
+	// OutputsProblem says why outputs could not be stored or read back.
+	OutputsProblem string `json:"outputs_problem,omitempty"`
+}
+
+// SaveStatus says how the file on disk stands to the open notebook.
+type SaveStatus string
+
+// The states of saving.
+const (
+	Saved        SaveStatus = "saved"
+	SavePending  SaveStatus = "pending"
+	SaveFailed   SaveStatus = "failed"
+	SaveConflict SaveStatus = "conflict"
+)
+
+// Status says how far a cell's run has come.
+type Status string
+
+// The states of a cell. One that has never run has none.
+const (
+	Queued      Status = "queued"
+	Running     Status = "running"
+	Done        Status = "done"
+	Failed      Status = "failed"
+	Interrupted Status = "interrupted"
+)
+
+// CellState describes a cell's latest run.
+type CellState struct {
+	Status Status `json:"status,omitempty"`
+	// Run changes when the cell's outputs start again from nothing.
+	Run int `json:"run,omitempty"`
+	// Stale means that the cell, a parameter or a cell that it depends on has changed since it ran.
+	Stale    bool     `json:"stale,omitempty"`
+	Seconds  float64  `json:"seconds,omitempty"`
+	Progress Progress `json:"progress,omitzero"`
+}
+
+// Growth adds an output to a cell, or extends one, as an Event does.
+type Growth struct {
+	Cell   string `json:"cell"`
+	Index  int    `json:"index"`
+	Output Output `json:"output"`
+}
+
+// Encode returns a message's bytes: one line of JSON, and after it the Arrow IPC stream of its table, if it has one.
+// Then it must travel as a binary message.
+func (m Message) Encode() (data []byte, binary bool, err error) {
+	data, err = json.Marshal(m)
+	if err != nil || m.Growth == nil || m.Growth.Output.Table == nil {
+		return data, false, err
+	}
+	stream, err := m.Growth.Output.Table.Arrow()
+	return append(append(data, '\n'), stream...), true, err
+}
+
+// Decode reads what Encode wrote.
+func Decode(data []byte) (Message, error) {
+	var m Message
+	header, stream, hasTable := bytes.Cut(data, []byte("\n"))
+	err := json.Unmarshal(header, &m)
+	if err != nil || !hasTable {
+		return m, err
+	}
+	if m.Growth == nil {
+		return m, errors.New("a message has a table, but no output for it")
+	}
+	m.Growth.Output.Table, err = ReadArrow(stream)
+	return m, err
+}
