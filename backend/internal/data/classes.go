@@ -40,10 +40,22 @@ func readClassNames(f *folder, file string) ([]string, error) {
 	return names, nil
 }
 
-// matchClasses returns the place in to of each class of from: by name, or by index if either list is unnamed.
+// matchByIndex reports whether two lists of classes can be matched only by their order: one of them is unnamed, and
+// the other does not hold its numbers as names.
+func matchByIndex(a, b []string) bool {
+	if unnamed(a) && unnamed(b) {
+		return true
+	}
+	if unnamed(b) {
+		a, b = b, a
+	}
+	return unnamed(a) && slices.ContainsFunc(a, func(number string) bool { return !slices.Contains(b, number) })
+}
+
+// matchClasses returns the place in to of each class of from, by name if that can be and otherwise by index.
 // Only classes that have images need a place, and missing is the first that has none.
 func matchClasses(from, to []string, parts ...*Images) (places []int32, missing string) {
-	byIndex := unnamed(from) || unnamed(to) || slices.Equal(from, to)
+	byIndex := matchByIndex(from, to) || slices.Equal(from, to)
 	places = make([]int32, len(from))
 	for _, part := range parts {
 		for _, members := range part.byClass() {

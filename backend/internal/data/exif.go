@@ -6,25 +6,57 @@ import (
 	"image"
 )
 
-// jpegOrientation returns the EXIF orientation of a JPEG file, or 0 if it states none that can be read.
-func jpegOrientation(contents []byte) int {
-	const app1, startOfScan = 0xe1, 0xda
-	// After the start marker, each segment is 0xff, its kind, and a length that counts itself.
-	for rest := contents[2:]; len(rest) >= 4 && rest[0] == 0xff && rest[1] != startOfScan; {
-		if rest[1] == 0xff { // padding
-			rest = rest[1:]
-			continue
-		}
-		end := 2 + int(binary.BigEndian.Uint16(rest[2:]))
-		if end < 4 || end > len(rest) {
-			break
-		}
-		if tiff, ok := bytes.CutPrefix(rest[4:end], []byte("Exif\x00\x00")); ok && rest[1] == app1 {
-			return tiffOrientation(tiff)
-		}
-		rest = rest[end:]
+// exifPrefix leads the EXIF data of a JPEG file, and that of some others.
+var exifPrefix = []byte("Exif\x00\x00")
+
+// exifFinders returns the EXIF data of each kind of picture that may have some.
+var exifFinders = map[string]func(contents []byte) []byte{"jpeg": jpegEXIF, "png": pngEXIF, "webp": webpEXIF}
+
+// orientation returns the EXIF orientation of a picture, or 0 if it states none that can be read.
+func orientation(kind string, contents []byte) int {
+	if find := exifFinders[kind]; find != nil {
+		return tiffOrientation(bytes.TrimPrefix(find(contents), exifPrefix))
 	}
 	return 0
+}
+
+// skip returns what follows the first n bytes, if anything does.
+func skip(contents []byte, n int) []byte { return contents[min(n, len(contents)):] }
+
+// jpegEXIF walks the segments after the start marker: 0xff, a kind, and a length that counts itself.
+func jpegEXIF(contents []byte) []byte {
+	const app1, startOfScan, padding = 0xe1, 0xda, 0xff
+	for rest := skip(contents, 2); len(rest) >= 4 && rest[0] == 0xff && rest[1] != startOfScan; {
+		switch {
+		case rest[1] == app1 && bytes.HasPrefix(rest[4:], exifPrefix):
+			return rest[4:]
+		case rest[1] == padding:
+			rest = rest[1:]
+		default:
+			rest = skip(rest, 2+int(binary.BigEndian.Uint16(rest[2:])))
+		}
+	}
+	return nil
+}
+
+// pngEXIF walks the chunks after the signature: a length, a name, the data and a checksum.
+func pngEXIF(contents []byte) []byte {
+	for rest := skip(contents, 8); len(rest) >= 8; rest = skip(rest, 12+int(binary.BigEndian.Uint32(rest))) {
+		if string(rest[4:8]) == "eXIf" {
+			return rest[8:]
+		}
+	}
+	return nil
+}
+
+// webpEXIF walks the chunks after the RIFF header: a name, a length, and the data padded to an even size.
+func webpEXIF(contents []byte) []byte {
+	for rest := skip(contents, 12); len(rest) >= 8; rest = skip(rest, 8+(int(binary.LittleEndian.Uint32(rest[4:]))+1)&^1) {
+		if string(rest[:4]) == "EXIF" {
+			return rest[8:]
+		}
+	}
+	return nil
 }
 
 // tiffOrientation finds the orientation in the first directory of TIFF data: a count, then entries of 12 bytes.

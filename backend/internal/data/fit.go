@@ -43,7 +43,7 @@ func (d *Data) adoptClasses(m *model.Model) ([]int32, error) {
 	if len(want) == 0 {
 		want = numbers(m.Outputs())
 	}
-	byIndex := unnamed(have) || unnamed(want)
+	byIndex := matchByIndex(have, want)
 	// Labels with no names show only how many classes there are at least: an evaluation set may lack the last ones.
 	mayBeShort := d.Train == nil && unnamed(have)
 	places, missing := matchClasses(have, want, d.Train, d.Val, d.Test)
@@ -53,7 +53,7 @@ func (d *Data) adoptClasses(m *model.Model) ([]int32, error) {
 	case missing != "":
 		return nil, fmt.Errorf("data has the class %q, but the model's head has no output of that name; %s, or classes= to rename its outputs", missing, wayOut)
 	case slices.Equal(have, want):
-	case unnamed(have):
+	case byIndex && unnamed(have):
 		d.note("the data's %d classes have no names, so they match the model's %d outputs by index", len(have), len(want))
 	case byIndex:
 		d.note("the model's outputs have no names, so they match the data's classes by index")

@@ -9,6 +9,7 @@ import (
 	_ "image/jpeg"
 	_ "image/png"
 	"io"
+	"regexp"
 	"strings"
 
 	_ "golang.org/x/image/bmp" // as above
@@ -62,19 +63,17 @@ func decodePicture(contents []byte) (*image.RGBA, error) {
 	picture := image.NewRGBA(image.Rect(0, 0, size.Width, size.Height))
 	draw.Draw(picture, picture.Rect, image.White, image.Point{}, draw.Src)
 	draw.Draw(picture, picture.Rect, decoded, image.Point{}, draw.Over)
-	if kind == "jpeg" {
-		picture = upright(picture, jpegOrientation(contents))
-	}
-	return picture, nil
+	return upright(picture, orientation(kind, contents)), nil
 }
 
+// earlyEnd matches the ways in which decoders say that a file is truncated. Most do so in words alone.
+var earlyEnd = regexp.MustCompile(`EOF|short Huffman data|not enough (pixel|image) data|short chunk`)
+
 func pictureError(kind string, err error) error {
-	// The JPEG and PNG decoders report an early end in words alone.
-	short := strings.Contains(err.Error(), "short Huffman data") || strings.Contains(err.Error(), "not enough pixel data")
 	switch {
 	case errors.Is(err, image.ErrFormat):
 		return errors.New("the file is not a PNG, JPEG, GIF, BMP or WebP picture")
-	case short || errors.Is(err, io.EOF) || strings.Contains(err.Error(), io.ErrUnexpectedEOF.Error()):
+	case earlyEnd.MatchString(err.Error()):
 		return errors.New("the file ends before the image does")
 	}
 	return fmt.Errorf("this %s picture cannot be decoded (%w); save it again as a PNG", strings.ToUpper(kind), err)
