@@ -94,15 +94,18 @@ func Download[T Element](t *Tensor) ([]T, error) {
 }
 
 // UploadFloats copies values to the start of a float tensor, rounding them to its type.
-func UploadFloats(t *Tensor, values []float32) error {
-	if t.Type == F32 {
-		return Upload(t, values)
+func UploadFloats(t *Tensor, values []float32) error { return Upload(t, FloatBytes(t.Type, values)) }
+
+// FloatBytes returns values as a float tensor of the type holds them.
+func FloatBytes(t DType, values []float32) []byte {
+	if t == F32 {
+		return Cast[uint8](values)
 	}
 	bits := make([]uint16, len(values))
 	for i, v := range values {
 		bits[i] = ToBF16(v)
 	}
-	return Upload(t, bits)
+	return Cast[uint8](bits)
 }
 
 // DownloadFloats returns the elements of a float tensor.

@@ -50,14 +50,16 @@ func (m *Model) Validate() error {
 	return nil
 }
 
-func notFinite(v float32) bool   { return math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) }
-func notPositive(v float32) bool { return notFinite(v) || v <= 0 }
+// NotFinite reports whether v is NaN or an infinity.
+func NotFinite(v float32) bool { return math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) }
+
+func notPositive(v float32) bool { return NotFinite(v) || v <= 0 }
 
 func (in Input) validate() error {
 	switch c := in.Shape.C; {
 	case len(in.Mean) != c || len(in.Std) != c:
 		return fmt.Errorf("the input has %d channels, but mean has %d values and std %d", c, len(in.Mean), len(in.Std))
-	case slices.ContainsFunc(in.Mean, notFinite) || slices.ContainsFunc(in.Std, notPositive):
+	case slices.ContainsFunc(in.Mean, NotFinite) || slices.ContainsFunc(in.Std, notPositive):
 		return fmt.Errorf("mean must be finite and std above zero, not %v and %v", in.Mean, in.Std)
 	case !slices.Contains([]string{"crop", "stretch", "pad"}, in.Resize):
 		return fmt.Errorf("resize must be crop, stretch or pad, not %q", in.Resize)
@@ -101,7 +103,7 @@ func (p Param) validate(l *Layer, t *Tensor) error {
 		return fmt.Errorf("holds %v, but its layer needs %v", t.Type(), p.Type)
 	case len(t.Bytes()) != t.Len()*p.Type.Size():
 		return fmt.Errorf("does not hold the %d values of its shape", t.Len())
-	case slices.ContainsFunc(t.F32, notFinite):
+	case slices.ContainsFunc(t.F32, NotFinite):
 		return errors.New("holds NaN or infinity")
 	case slices.Contains(t.I8, math.MinInt8):
 		return errors.New("holds -128, but integer weights lie within ±127")

@@ -1,0 +1,96 @@
+// Package devices turns the user's choice of device into a runner.
+//
+// The CPU's runner lives in this process. A GPU's is the program pith-cuda, installed beside this one: it links the
+// NVIDIA driver and exits at start-up where there is no GPU, so it cannot be part of pith itself.
+package devices
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"pith/backend/internal/runner"
+	"pith/kernels/cpu"
+)
+
+// Check reports whether a choice is well formed: auto, cpu, cuda or cuda:N. An empty one means auto.
+func Check(choice string) error {
+	_, err := gpuIndex(choice)
+	return err
+}
+
+func gpuIndex(choice string) (int, error) {
+	if choice == "" || choice == "auto" || choice == "cpu" || choice == "cuda" {
+		return 0, nil
+	}
+	number, found := strings.CutPrefix(choice, "cuda:")
+	index, err := strconv.ParseUint(number, 10, 16)
+	if !found || err != nil {
+		return 0, fmt.Errorf("the device must be auto, cpu, cuda or cuda:N, not %q", choice)
+	}
+	return int(index), nil
+}
+
+// Open returns the runner for a choice. threads applies to the CPU, and zero means every core. If auto falls back
+// to the CPU, the note says why.
+func Open(choice string, threads int) (r runner.Runner, note string, err error) {
+	index, err := gpuIndex(choice)
+	if err != nil {
+		return nil, "", err
+	}
+	if choice != "cpu" {
+		gpu, err := openGPU(index)
+		if err == nil {
+			return gpu, "", nil
+		}
+		if strings.HasPrefix(choice, "cuda") {
+			return nil, "", fmt.Errorf("cannot use %s: %w (pith doctor says more)", choice, err)
+		}
+		note = fmt.Sprintf("Running on the CPU: %v (pith doctor says more).", err)
+	}
+	return runner.Local(cpu.New(cpu.Options{Threads: threads})), note, nil
+}
+
+func openGPU(index int) (runner.Runner, error) {
+	path, err := cudaProgram()
+	if err != nil {
+		return nil, err
+	}
+	r, err := runner.Remote(path, "serve", strconv.Itoa(index))
+	if err != nil {
+		return nil, explain(err.Error())
+	}
+	return r, nil
+}
+
+var (
+	errNotInstalled = errors.New("pith-cuda is not installed beside pith")
+	errNoDriver     = errors.New("no NVIDIA driver is installed")
+)
+
+// cudaProgram returns the path of pith-cuda.
+func cudaProgram() (string, error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(filepath.Dir(self), "pith-cuda")
+	if _, err := os.Stat(path); err != nil {
+		return "", errNotInstalled
+	}
+	return path, nil
+}
+
+// explain makes sense of what pith-cuda printed when it failed before its own code could run.
+func explain(printed string) error {
+	if strings.Contains(printed, "libcuda.so.1: cannot open") {
+		return errNoDriver
+	}
+	return errors.New(strings.Join(strings.Fields(printed), " "))
+}

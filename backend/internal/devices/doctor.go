@@ -1,0 +1,53 @@
+package devices
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"time"
+
+	"pith/kernels/cpu"
+)
+
+// remedies say what to do when pith-cuda cannot speak for itself.
+var remedies = map[error]string{
+	errNotInstalled: "To use an NVIDIA GPU on Linux, install the CUDA 12 or 13 headers and run make again. The CUDA toolkit has\n" +
+		"  them, and so do conda-forge's cuda-cudart-dev and cuda-driver-dev. Set CUDA_HOME if make does not find them.",
+	errNoDriver: "If this machine has an NVIDIA GPU, install its driver, and check that nvidia-smi lists the card.",
+}
+
+// Doctor describes the devices and libraries that it finds, and how to get the missing ones.
+func Doctor(w io.Writer, threads int) {
+	device := cpu.New(cpu.Options{Threads: threads})
+	defer device.Close()
+	fmt.Fprintf(w, "cpu: %s\n", device.Traits().Hardware)
+
+	report, err := cudaReport()
+	if err == nil {
+		fmt.Fprint(w, report)
+		return
+	}
+	fmt.Fprintf(w, "cuda: not available: %v\n", err)
+	if remedy := remedies[err]; remedy != "" {
+		fmt.Fprintf(w, "  %s\n", remedy)
+	}
+}
+
+func cudaReport() (string, error) {
+	path, err := cudaProgram()
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, path, "doctor").CombinedOutput()
+	switch {
+	case ctx.Err() != nil:
+		return "", errors.New("pith-cuda did not answer within a minute; check the driver with nvidia-smi")
+	case err != nil:
+		return "", explain(fmt.Sprintf("%s (%v)", out, err))
+	}
+	return string(out), nil
+}

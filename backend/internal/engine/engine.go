@@ -1,0 +1,129 @@
+// Package engine compiles a model into a static program for a device. It has four stages:
+//
+//  1. Layout widens channel counts to those at which the device is fast, and rearranges weights to match.
+//  2. The layers become ops in a gorgonia graph, and gorgonia derives the backward graph from their gradients.
+//  3. The graph becomes a list of kernel ops, and neighbours are fused.
+//  4. The memory plan gives every intermediate tensor a place in one arena, reusing what has died.
+//
+// A Trainer runs whole steps, from choosing the batch to updating the weights, and a Predictor runs inference. Each
+// has a program for every batch size that it needs, and those programs share their weights and their arena.
+package engine
+
+import (
+	"fmt"
+
+	"pith/backend/internal/model"
+	"pith/kernels"
+)
+
+// machine is what a Trainer and a Predictor have in common: programs that read batches of images, and their memory.
+type machine struct {
+	device    kernels.Device
+	model     *model.Model
+	layout    layout
+	precision kernels.Precision
+	images    *Images
+
+	// statics holds the tensors that outlive a run, and operands those of them that belong to layers.
+	statics             statics
+	operands            map[operandKey]*kernels.Tensor
+	table, picks, clock *kernels.Tensor
+
+	arena      kernels.Buffer
+	arenaBytes int
+	programs   map[int]kernels.Program
+}
+
+func newMachine(device kernels.Device, m *model.Model, images *Images, precision kernels.Precision, picks int) (*machine, error) {
+	if s := m.Input.Shape; s != images.shape {
+		return nil, fmt.Errorf("the model takes images of the shape %v, not %v", s, images.shape)
+	}
+	dtype := precision.DType()
+	if m.Quantized() {
+		dtype = kernels.I8
+	}
+	layout, err := newLayout(m, device.Traits(), dtype)
+	if err != nil {
+		return nil, err
+	}
+	c := &machine{
+		device: device, model: m, layout: layout, precision: precision, images: images,
+		operands: map[operandKey]*kernels.Tensor{}, programs: map[int]kernels.Program{},
+	}
+	c.table = c.statics.constant(pixelTable(m.Input, precision.DType()))
+	c.picks = c.statics.zeros(kernels.I32, picks, kernels.PickLen)
+	c.clock = c.statics.zeros(kernels.I32, kernels.ClockLen)
+	return c, nil
+}
+
+// gather returns the op that starts a program.
+func (c *machine) gather(batch int) *kernels.Gather {
+	s := c.layout[model.InputName]
+	return &kernels.Gather{
+		Images: c.images.pixels, Picks: c.picks, Clock: c.clock, Table: c.table,
+		X: kernels.NewTensor(c.table.Type, batch, s.H, s.W, s.padded),
+	}
+}
+
+// compile places the static tensors, and builds a program for each batch size. build returns the ops of one, and
+// the tensors that the host reads when it has run.
+func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op, results []*kernels.Tensor, err error)) error {
+	if err := c.statics.place(c.device); err != nil {
+		return err
+	}
+	lists := make([][]kernels.Op, len(batches))
+	var planned []*kernels.Tensor
+	for i, batch := range batches {
+		ops, results, err := build(batch)
+		if err != nil {
+			return err
+		}
+		lists[i] = fuse(ops, results)
+		tensors, bytes := plan(lists[i], results)
+		planned, c.arenaBytes = append(planned, tensors...), max(c.arenaBytes, bytes)
+	}
+	var err error
+	if c.arena, err = c.device.Alloc(c.arenaBytes); err != nil {
+		return err
+	}
+	for _, t := range planned {
+		t.Buffer = c.arena
+	}
+	for i, batch := range batches {
+		program, err := c.device.Compile(lists[i], kernels.Options{TF32: c.precision == kernels.TF32})
+		if err != nil {
+			return err
+		}
+		c.programs[batch] = program
+	}
+	return nil
+}
+
+// Seek sets the clock: the next batch starts at a row of the picks, and is that step of the run.
+func (c *machine) Seek(cursor, step int) error {
+	return kernels.Upload(c.clock, []int32{kernels.ClockCursor: int32(cursor), kernels.ClockStep: int32(step)})
+}
+
+// Run starts the program for one of the batch sizes. It may return before the device has finished.
+func (c *machine) Run(batch int) error {
+	program := c.programs[batch]
+	if program == nil {
+		return fmt.Errorf("no program was built for a batch of %d", batch)
+	}
+	return program.Run()
+}
+
+// Bytes returns the device memory that the weights, the optimizer and the intermediate tensors take.
+func (c *machine) Bytes() int { return c.statics.bytes + c.arenaBytes }
+
+// Close frees the device's memory.
+func (c *machine) Close() {
+	_ = c.device.Wait() // an error here belongs to work whose result nobody wants
+	for _, program := range c.programs {
+		program.Free()
+	}
+	if c.arena != nil {
+		c.arena.Free()
+	}
+	c.statics.free()
+}

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+
+	"pith/kernels"
+)
+
+// graph is a gorgonia expression graph whose nodes stand for tensors on a device. It holds no values.
+type graph struct {
+	exprs   *gorgonia.ExprGraph
+	tensors map[node]*kernels.Tensor
+	leaves  map[*kernels.Tensor]node
+}
+
+func newGraph() *graph {
+	return &graph{exprs: gorgonia.NewGraph(), tensors: map[node]*kernels.Tensor{}, leaves: map[*kernels.Tensor]node{}}
+}
+
+// leaf returns the node of a tensor that the graph does not compute.
+func (g *graph) leaf(t *kernels.Tensor) node {
+	if g.leaves[t] == nil {
+		// Gorgonia takes inputs with one name to be one input.
+		name := gorgonia.WithName(fmt.Sprint("leaf", len(g.leaves)))
+		n := gorgonia.NewTensor(g.exprs, elementTypes[t.Type], len(t.Shape), gorgonia.WithShape(t.Shape...), name)
+		g.leaves[t], g.tensors[n] = n, t
+	}
+	return g.leaves[t]
+}
+
+// apply adds an op whose result is out. Gorgonia can only object to types, and those are derived from the tensors
+// here, so a failure is a fault in this package.
+func (g *graph) apply(o op, out *kernels.Tensor, inputs ...node) node {
+	o.serial, o.out = len(g.tensors), out
+	for _, in := range inputs {
+		o.in = append(o.in, g.tensor(in))
+	}
+	n := gorgonia.Must(gorgonia.ApplyOp(&o, inputs...))
+	g.tensors[n] = out
+	return n
+}
+
+// tensor returns what a node stands for.
+func (g *graph) tensor(n node) *kernels.Tensor {
+	if g.tensors[n] == nil { // one of gorgonia's own sums
+		g.tensors[n] = g.like(g.inputs(n)[0])
+	}
+	return g.tensors[n]
+}
+
+// like returns a new tensor of a node's type and shape.
+func (g *graph) like(n node) *kernels.Tensor {
+	t := g.tensor(n)
+	return kernels.NewTensor(t.Type, t.Shape...)
+}
+
+// inputs returns a node's arguments in order.
+func (g *graph) inputs(n node) []node {
+	var inputs []node
+	for from := g.exprs.From(n.ID()); from.Next(); {
+		inputs = append(inputs, from.Node().(node))
+	}
+	return inputs
+}
+
+// differentiate extends the graph with the gradients of the mean loss in scores, and returns them.
+func (g *graph) differentiate(scores node, parameters []node) ([]node, error) {
+	// The loss op knows its own gradient, so the seed is never read.
+	seed := g.leaf(g.like(scores))
+	return gorgonia.Backpropagate(gorgonia.Nodes{scores}, gorgonia.Nodes{seed}, parameters)
+}
+
+// lower returns the kernel ops that compute the roots. What no root needs, such as the image's gradient, is dropped.
+func (g *graph) lower(roots ...node) []kernels.Op {
+	needed := map[node]bool{}
+	var need func(n node)
+	need = func(n node) {
+		if !needed[n] && n.Op() != nil {
+			needed[n] = true
+			for _, in := range g.inputs(n) {
+				need(in)
+			}
+		}
+	}
+	for _, root := range roots {
+		need(root)
+	}
+	var ops []kernels.Op
+	// A node is made after its inputs, so the order of making is an order of running.
+	for _, n := range slices.SortedFunc(maps.Keys(needed), func(a, b node) int { return cmp.Compare(a.ID(), b.ID()) }) {
+		var in tensors
+		for _, input := range g.inputs(n) {
+			in = append(in, g.tensor(input))
+		}
+		// Gorgonia adds just one kind of node: the sum of the gradients of a value that has several readers.
+		kernel := sumKernel
+		if o, ours := n.Op().(*op); ours {
+			kernel = o.kernel
+		}
+		ops = append(ops, kernel(in, g.tensor(n)))
+	}
+	return ops
+}

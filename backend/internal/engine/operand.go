@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"pith/backend/internal/model"
+	"pith/kernels"
+)
+
+// role is what one of a layer's operands is for.
+type role int
+
+const (
+	filters    role = iota // (K,R,S,C/Groups)
+	bias                   // (K)
+	affine                 // (2,C): a batch norm's scale and shift
+	running                // (2,C): its running mean and variance
+	stats                  // (2,C): what it standardises by at inference
+	multiplier             // (K): what carries an integer layer's sums to its output
+)
+
+type operandKey struct {
+	layer string
+	role  role
+}
+
+// operand says how some of a model's tensors make up one tensor on the device.
+type operand struct {
+	operandKey
+	shape []int
+	// sources names the model's tensors, which lie one after the other, each with an equal share of the room.
+	sources []string
+	// Each source holds outputs × inputs × places values, in that order. On the device the inputs come last.
+	outputs, inputs, places int
+	paddedInputs            int
+}
+
+// operands lists what a layer's own tensors become.
+func (y layout) operands(l *model.Layer) []operand {
+	in, out := y[l.Inputs[0]], y[l.Name]
+	vector := func(r role, shape []int, suffixes ...string) operand {
+		o := operand{operandKey: operandKey{l.Name, r}, shape: shape, outputs: out.C, inputs: 1, places: 1, paddedInputs: 1}
+		for _, suffix := range suffixes {
+			o.sources = append(o.sources, l.Name+suffix)
+		}
+		return o
+	}
+	if l.Kind == model.BatchNorm {
+		pair := []int{2, out.padded}
+		return []operand{vector(affine, pair, model.Weight, model.Bias), vector(running, pair, model.RunningMean, model.RunningVar)}
+	}
+	if !hasFilters(l) {
+		return nil
+	}
+	g := y.geometry(l)
+	all := []operand{vector(filters, []int{out.padded, g.Size.H, g.Size.W, in.padded / g.Groups}, model.Weight)}
+	all[0].inputs, all[0].places, all[0].paddedInputs = in.C/max(l.Groups, 1), g.Size.H*g.Size.W, in.padded/g.Groups
+	if l.Bias || l.Integer {
+		all = append(all, vector(bias, []int{out.padded}, model.Bias))
+	}
+	if l.Integer {
+		all = append(all, vector(multiplier, []int{out.padded}, model.WeightScale))
+	}
+	return all
+}
+
+func (o operand) len() int { return kernels.NewTensor(kernels.F32, o.shape...).Len() }
+
+// each visits the elements of one source: element i of it is element j on the device.
+func (o operand) each(source int, visit func(i, j int)) {
+	i, start := 0, source*o.len()/len(o.sources)
+	for k := range o.outputs {
+		for c := range o.inputs {
+			for place := range o.places {
+				visit(i, start+(k*o.places+place)*o.paddedInputs+c)
+				i++
+			}
+		}
+	}
+}
+
+// pack returns the operand's values on the device, from those of tensors with the names of the model's own.
+func pack[T kernels.Element](o operand, tensors map[string]*model.Tensor) []T {
+	packed := make([]T, o.len())
+	for source, name := range o.sources {
+		values := kernels.Cast[T](tensors[name].Bytes())
+		o.each(source, func(i, j int) { packed[j] = values[i] })
+	}
+	return packed
+}
+
+// unpack undoes pack. The new tensors take their shapes from the model's.
+func (o operand) unpack(packed []float32, m *model.Model, into map[string]*model.Tensor) {
+	for source, name := range o.sources {
+		t := model.Floats(m.Weights[name].Shape...)
+		o.each(source, func(i, j int) { t.F32[i] = packed[j] })
+		into[name] = t
+	}
+}

@@ -1,0 +1,133 @@
+package runner
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+
+	"pith/backend/internal/link"
+)
+
+// request is a message to a runner's process: a job, or else a call to stop the job in hand.
+type request struct{ Job task }
+
+// response is a message from it. The first has Info or Error. After that, each job gives events, then a result or
+// an error.
+type response struct {
+	Info   *Info
+	Event  *Event
+	Result any
+	Error  string
+}
+
+func init() {
+	for _, job := range []any{Train{}, Predict{}, Calibrate{}, Time{}} {
+		gob.Register(job)
+	}
+	for _, result := range []any{Train{}.result(), Predict{}.result(), Calibrate{}.result(), Time{}.result()} {
+		gob.Register(result)
+	}
+}
+
+// Remote starts a program that calls Serve, and returns a runner that sends it jobs.
+//
+// A fault on a GPU poisons the process that met it. So after any job that fails, the process is ended, and the next
+// job starts a new one.
+func Remote(path string, args ...string) (Runner, error) {
+	r := &remote{path: path, args: args}
+	if err := r.start(); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+type remote struct {
+	path  string
+	args  []string
+	info  Info
+	child *link.Child
+}
+
+func (r *remote) start() error {
+	child, err := link.Start(r.path, r.args...)
+	if err != nil {
+		return err
+	}
+	var first response
+	if child.Receive(&first) != nil {
+		return child.Cause()
+	}
+	if first.Info == nil {
+		child.Close()
+		return errors.New(first.Error)
+	}
+	r.child, r.info = child, *first.Info
+	return nil
+}
+
+func (r *remote) Info() Info { return r.info }
+
+func (r *remote) Close() error {
+	if r.child != nil {
+		r.child.Close()
+		r.child = nil
+	}
+	return nil
+}
+
+func (r *remote) run(ctx context.Context, job task, report Report) (any, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if r.child == nil {
+		if err := r.start(); err != nil {
+			return nil, err
+		}
+	}
+	result, err := exchange(ctx, r.child, job, report)
+	if err != nil && !errors.Is(err, ctx.Err()) {
+		err = errors.Join(err, r.Close())
+	}
+	return result, err
+}
+
+func exchange(ctx context.Context, child *link.Child, job task, report Report) (any, error) {
+	if child.Send(request{Job: job}) != nil {
+		return nil, child.Cause()
+	}
+	// A call to stop must be sent before this returns, or it could stop the next job instead.
+	sent := make(chan struct{})
+	withdraw := context.AfterFunc(ctx, func() {
+		_ = child.Send(request{}) // if the process has gone, Receive says so
+		close(sent)
+	})
+	defer func() {
+		if !withdraw() {
+			<-sent
+		}
+	}()
+	for {
+		var next response
+		switch {
+		case child.Receive(&next) != nil:
+			return nil, child.Cause()
+		case next.Event != nil:
+			report(*next.Event)
+		case next.Error == "":
+			return next.Result, nil
+		default:
+			return nil, revive(ctx, next.Error)
+		}
+	}
+}
+
+// revive turns a message back into an error that callers can recognise.
+func revive(ctx context.Context, message string) error {
+	switch {
+	case message == context.Canceled.Error() && ctx.Err() != nil:
+		return ctx.Err()
+	case message == ErrCheckpoint.Error():
+		return ErrCheckpoint
+	}
+	return errors.New(message)
+}
