@@ -1,0 +1,108 @@
+package cpu
+
+import (
+	"errors"
+
+	"pith/kernels"
+	"pith/kernels/cpu/internal/micro"
+	"pith/kernels/host"
+)
+
+func (c *compiler) conv(o *kernels.Conv) error {
+	if err := errors.Join(
+		convolves(o.Geometry, kernels.F32, o.X, o.W, o.Y),
+		holds(kernels.F32, o.Y.Len(), o.Y, o.Residual), holds(kernels.F32, o.Y.Channels(), o.Bias),
+	); err != nil {
+		return err
+	}
+	floatConvolution{
+		arithmetic: c.floatArithmetic(), sweep: newSweep(o.Window, o.X), source: floatSource(o.X),
+		filters: forwardFilters(floats(o.W), o.W, o.Groups), places: layoutOf(o.Y),
+		output: micro.FloatOutput{Y: floats(o.Y), Bias: floats(o.Bias), Addend: floats(o.Residual), Floor: floor(o.Activation)},
+	}.direct(c)
+	return nil
+}
+
+func (c *compiler) intConv(o *kernels.IntConv) error {
+	out := micro.IntOutput{Bias: host.View[int32](o.Bias), Multiplier: floats(o.Multiplier)}
+	yType := kernels.I8
+	if o.Y.Type == kernels.F32 {
+		yType, out.Floats, out.Rounding.Low = kernels.F32, floats(o.Y), floor(o.Activation)
+	} else {
+		out.Y, out.Rounding = int8s(o.Y), rounding(o.Activation, o.YZero)
+	}
+	if err := errors.Join(
+		convolves(o.Geometry, kernels.I8, o.X, o.W, o.Y), holds(yType, o.Y.Len(), o.Y), zeroPoints(o.XZero, o.YZero),
+		holds(kernels.I32, o.Y.Channels(), o.Bias), holds(kernels.F32, o.Y.Channels(), o.Multiplier),
+	); err != nil {
+		return err
+	}
+	intConvolution{
+		arithmetic: c.intArithmetic(), sweep: newSweep(o.Window, o.X), source: c.intSource(o.X, o.XZero),
+		filters: forwardFilters(int8s(o.W), o.W, o.Groups), output: out, places: layoutOf(o.Y),
+	}.direct(c)
+	return nil
+}
+
+func (c *compiler) convGradInput(o *kernels.ConvGradInput) error {
+	if err := errors.Join(
+		convolves(o.Geometry, kernels.F32, o.DX, o.W, o.DY),
+		holds(kernels.F32, o.DY.Len(), o.DY), holds(kernels.F32, o.DX.Len(), o.Addend),
+	); err != nil {
+		return err
+	}
+	window, w, dx := o.Window, *o.W, *o.DX
+	if o.Groups == 1 && window.Size == sides(o.DX) && window.Pad == (kernels.Insets{}) {
+		// A dense layer's input is one long pixel. Seen as an image, nearly all of its products would be with padding.
+		one, inputs := kernels.Size{H: 1, W: 1}, dx.Len()/dx.Shape[0]
+		window = kernels.Window{Size: one, Stride: one}
+		w.Shape, dx.Shape = []int{w.Shape[0], 1, 1, inputs}, []int{dx.Shape[0], 1, 1, inputs}
+	}
+	c.backward(window, forwardFilters(floats(&w), &w, o.Groups), o.DY, o.Addend, &dx)
+	return nil
+}
+
+// backward plans the gradient of a convolution's input, which is a convolution of dy with the filters turned round.
+//
+// With a stride, a pixel of dx meets only every stride-th cell of the window, and which ones depends on its phase:
+// its position modulo the stride. So each phase is a convolution of its own, with a smaller window and no stride.
+func (c *compiler) backward(w kernels.Window, f filters[float32], dy, addend, dx *kernels.Tensor) {
+	size, all := sides(dx), layoutOf(dx)
+	for i := range min(w.Stride.H, size.H) {
+		rows, top := phase(i, w.Size.H, w.Stride.H, w.Pad.Top)
+		for j := range min(w.Stride.W, size.W) {
+			columns, left := phase(j, w.Size.W, w.Stride.W, w.Pad.Left)
+			v := floatConvolution{
+				arithmetic: c.floatArithmetic(), source: floatSource(dy), filters: f.transposed(), places: all.every(w.Stride),
+				output: micro.FloatOutput{Y: floats(dx), Addend: floats(addend), Floor: linear},
+				sweep: sweep{
+					images: dy.Shape[0], channels: dy.Channels(), in: sides(dy), top: top, left: left,
+					out:  kernels.Size{H: ceilDiv(size.H-i, w.Stride.H), W: ceilDiv(size.W-j, w.Stride.W)},
+					size: kernels.Size{H: max(len(rows), 1), W: max(len(columns), 1)}, stride: kernels.Size{H: 1, W: 1},
+				},
+			}
+			v.places.first, v.filters.cells = all.at(0, i, j), nil
+			for _, r := range rows {
+				for _, s := range columns {
+					v.filters.cells = append(v.filters.cells, f.cells[r*w.Size.W+s])
+				}
+			}
+			c.sharedPlan.used, c.localPlan.used = 0, 0
+			v.direct(c)
+		}
+	}
+}
+
+// phase works along one side. It returns the cells of the window that meet input pixel i, in the order of the outputs
+// that they meet it for, and how far before output 0 the first of those lies.
+func phase(i, size, stride, pad int) (cells []int, before int) {
+	for cell := size - 1; cell >= 0; cell-- {
+		if (i+pad-cell)%stride == 0 {
+			cells = append(cells, cell)
+		}
+	}
+	if cells == nil {
+		return nil, 0
+	}
+	return cells, (cells[0] - i - pad) / stride
+}

@@ -1,0 +1,88 @@
+package cpu
+
+import (
+	"pith/kernels/cpu/internal/micro"
+)
+
+// output is micro.FloatOutput or micro.IntOutput.
+type output[O any] interface{ From(element, column int) O }
+
+// arithmetic is the kernels of floats or of integers.
+type arithmetic[T micro.Operand, O any] struct {
+	dense, depthwise micro.Kernel[micro.Product[T, O]]
+}
+
+func (c *compiler) floatArithmetic() arithmetic[float32, micro.FloatOutput] {
+	return arithmetic[float32, micro.FloatOutput]{dense: c.micro.Dense, depthwise: c.micro.Depthwise}
+}
+
+func (c *compiler) intArithmetic() arithmetic[int16, micro.IntOutput] {
+	return arithmetic[int16, micro.IntOutput]{dense: c.micro.IntDense, depthwise: c.micro.IntDepthwise}
+}
+
+func (a arithmetic[T, O]) product(depthwise bool) micro.Kernel[micro.Product[T, O]] {
+	if depthwise {
+		return a.depthwise
+	}
+	return a.dense
+}
+
+// A convolution applies filters at each position of a sweep. Forward convolutions, the gradients of their inputs and
+// average pooling all take this form.
+type convolution[T micro.Operand, W weight, O output[O]] struct {
+	arithmetic arithmetic[T, O]
+	sweep      sweep
+	source     source[T]
+	filters    filters[W]
+	output     O
+	// places says where in the output each position goes.
+	places layout
+}
+
+type (
+	floatConvolution = convolution[float32, float32, micro.FloatOutput]
+	intConvolution   = convolution[int16, int8, micro.IntOutput]
+)
+
+const (
+	// blockPositions is enough rows to pay for bringing a panel of filters into the cache.
+	blockPositions = 192
+	// taskProducts is the fewest multiplications that are worth handing to another thread.
+	taskProducts = 128 << 10
+)
+
+// panelsPerTask cuts columns into runs of panels, so that every thread gets a few tasks even if there are few blocks.
+// A block has the given number of products for each column.
+func (c *compiler) panelsPerTask(blocks, columns, products int) int {
+	parts, threads := 1, len(c.team.workers)
+	if threads > 1 {
+		parts = max(1, min(ceilDiv(4*threads, blocks), columns*products/taskProducts))
+	}
+	return ceilDiv(ceilDiv(columns, micro.Panel), parts)
+}
+
+// direct plans the convolution as one product for each block, whose rows are the block's positions.
+func (v convolution[T, W, O]) direct(c *compiler) {
+	f, threads := v.filters, len(c.team.workers)
+	depth := max(1, len(f.cells)*f.depth*f.groups)
+	least := max(blockPositions, taskProducts/(depth*f.columns))
+	most := max(least, min(4*blockPositions, v.sweep.positions()/(8*threads), grain/v.sweep.channels))
+	band := newBand(c, v.sweep.cut(most), v.source)
+	places := band.offsets(v.places)
+	taps, weights := f.rows(v.sweep.size, band.layout, lanesOf[T]())
+	matrix, product := pack[T](c, f, weights), v.arithmetic.product(f.depthwise)
+
+	width := micro.Panel * c.panelsPerTask(band.count, f.columns, len(places)*depth)
+	parts := ceilDiv(f.columns, width)
+	c.parallel(band.count*parts, func(w *worker, task int) {
+		part, lo := band.block(task/parts), task%parts*width
+		pixels, n, first := band.fetch(w, part), band.len(part), v.places.at(part.image, part.row, 0)
+		for g := range f.groups {
+			product(micro.Product[T, O]{
+				A: pixels[g*f.depth:], Rows: band.corners[:n], Taps: taps,
+				B: matrix.group(g), TapStep: matrix.tapStep, PanelStep: matrix.panelStep,
+				Places: places[:n], Output: v.output.From(first+g*f.columns, g*f.columns),
+			}, lo, min(lo+width, f.columns))
+		}
+	})
+}

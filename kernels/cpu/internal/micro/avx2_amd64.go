@@ -1,0 +1,82 @@
+package micro
+
+import "golang.org/x/sys/cpu"
+
+// Fastest returns the best kernels that this processor can run.
+func Fastest() *Set {
+	s := Portable()
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
+		return s
+	}
+	s.Name = "AVX2"
+	vectorize(&s.Dense, denseAVX2)
+	vectorize(&s.Depthwise, depthwiseAVX2)
+	vectorize(&s.IntDense, intDenseAVX2)
+	vectorize(&s.IntDepthwise, intDepthwiseAVX2)
+	vectorize(&s.MaxPool, maxPoolAVX2)
+	vectorize(&s.MaxPoolGrad, maxPoolGradAVX2)
+	vectorize(&s.IntMaxPool, intMaxPoolAVX2)
+	vectorize(&s.Add, addAVX2)
+	vectorize(&s.ReLUGrad, reluGradAVX2)
+	vectorize(&s.Affine, affineAVX2)
+	vectorize(&s.Moments, momentsAVX2)
+	vectorize(&s.GradSums, gradSumsAVX2)
+	vectorize(&s.SGD, sgdAVX2)
+	vectorize(&s.Widen, widenAVX2)
+	vectorize(&s.IntAdd, intAddAVX2)
+	vectorize(&s.Quantize, quantizeAVX2)
+	vectorize(&s.Dequantize, dequantizeAVX2)
+	return s
+}
+
+// vectorize gives the whole vectors of a kernel's columns to the assembly.
+func vectorize[P any](kernel *Kernel[P], vector Kernel[P]) {
+	portable := *kernel
+	*kernel = func(p P, lo, hi int) {
+		rest := hi - (hi-lo)%Lanes
+		if lo < rest {
+			vector(p, lo, rest)
+		}
+		if rest < hi {
+			portable(p, rest, hi)
+		}
+	}
+}
+
+// FlushDenormals makes this thread treat floats below 1e-38 as zero, which some processors otherwise handle a hundred
+// times slower. The goroutine must stay locked to its thread until it calls RestoreDenormals.
+func FlushDenormals() (previous uint32) {
+	const flushResults, flushOperands = 1 << 15, 1 << 6
+	previous = readMXCSR()
+	writeMXCSR(previous | flushResults | flushOperands)
+	return previous
+}
+
+// RestoreDenormals undoes FlushDenormals.
+func RestoreDenormals(previous uint32) { writeMXCSR(previous) }
+
+// The program in kernels/cpu/asm reads these declarations, and writes their bodies to avx2_amd64.s.
+
+func readMXCSR() (mode uint32)
+func writeMXCSR(mode uint32)
+
+func denseAVX2(p Product[float32, FloatOutput], lo, hi int)
+func depthwiseAVX2(p Product[float32, FloatOutput], lo, hi int)
+func intDenseAVX2(p Product[int16, IntOutput], lo, hi int)
+func intDepthwiseAVX2(p Product[int16, IntOutput], lo, hi int)
+
+func maxPoolAVX2(p Pool[float32], lo, hi int)
+func maxPoolGradAVX2(p Pool[float32], lo, hi int)
+func intMaxPoolAVX2(p Pool[int8], lo, hi int)
+
+func addAVX2(p Add, lo, hi int)
+func reluGradAVX2(p ReLUGrad, lo, hi int)
+func affineAVX2(p Affine, lo, hi int)
+func momentsAVX2(p Moments, lo, hi int)
+func gradSumsAVX2(p GradSums, lo, hi int)
+func sgdAVX2(p SGD, lo, hi int)
+
+func widenAVX2(p Widen, lo, hi int)
+func intAddAVX2(p IntAdd, lo, hi int)
+func quantizeAVX2(p Quantize, lo, hi int)
+func dequantizeAVX2(p Dequantize, lo, hi int)

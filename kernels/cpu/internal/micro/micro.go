@@ -1,0 +1,53 @@
+// Package micro holds the CPU device's inner loops, each in portable Go and in AVX2 assembly.
+//
+// A kernel knows nothing of tensors or threads. It takes a struct of slices and offset tables, and works on the
+// columns from lo up to hi: the channels of some pixels, or the elements of a flat list. Columns never affect each
+// other, so a vector kernel takes as many as fill whole vectors and leaves the last few to the portable one. No
+// kernel therefore needs a mask, or touches a byte outside its columns.
+//
+// The assembly checks no bounds. The portable kernels do, and the tests run every plan through both.
+package micro
+
+//go:generate go run -C ../../asm . -package ../internal/micro -out ../internal/micro/avx2_amd64.s
+
+// Lanes is the number of columns in a vector.
+const Lanes = 8
+
+// Kernel applies the work that p describes to the columns from lo up to hi.
+type Kernel[P any] func(p P, lo, hi int)
+
+// Set holds one implementation of every kernel.
+type Set struct {
+	// Name is the instruction set, as users see it.
+	Name string
+
+	Dense, Depthwise       Kernel[Product[float32, FloatOutput]]
+	IntDense, IntDepthwise Kernel[Product[int16, IntOutput]]
+
+	MaxPool     Kernel[Pool[float32]]
+	MaxPoolGrad Kernel[Pool[float32]]
+	IntMaxPool  Kernel[Pool[int8]]
+
+	Add      Kernel[Add]
+	ReLUGrad Kernel[ReLUGrad]
+	Affine   Kernel[Affine]
+	Moments  Kernel[Moments]
+	GradSums Kernel[GradSums]
+	SGD      Kernel[SGD]
+
+	Widen      Kernel[Widen]
+	IntAdd     Kernel[IntAdd]
+	Quantize   Kernel[Quantize]
+	Dequantize Kernel[Dequantize]
+}
+
+// Portable returns the kernels that run on any processor.
+func Portable() *Set {
+	return &Set{
+		Name:  "portable Go",
+		Dense: dense, Depthwise: depthwise, IntDense: intDense, IntDepthwise: intDepthwise,
+		MaxPool: maxPool, MaxPoolGrad: maxPoolGrad, IntMaxPool: intMaxPool,
+		Add: add, ReLUGrad: reluGrad, Affine: affine, Moments: moments, GradSums: gradSums, SGD: sgd,
+		Widen: widen, IntAdd: intAdd, Quantize: quantize, Dequantize: dequantize,
+	}
+}

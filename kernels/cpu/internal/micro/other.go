@@ -1,0 +1,12 @@
+//go:build !amd64
+
+package micro
+
+// Fastest returns the best kernels that this processor can run.
+func Fastest() *Set { return Portable() }
+
+// FlushDenormals does nothing here: arm64 computes with denormal numbers at full speed.
+func FlushDenormals() (previous uint32) { return 0 }
+
+// RestoreDenormals undoes FlushDenormals.
+func RestoreDenormals(uint32) {}

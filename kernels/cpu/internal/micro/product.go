@@ -1,0 +1,172 @@
+package micro
+
+// Panel is the number of columns of B that lie side by side in memory.
+const Panel = 2 * Lanes
+
+// Operand is an element of a Product. An int16 stands in a pair with the next one: a product of two pairs is the sum
+// of both products, exact in int32.
+type Operand interface{ float32 | int16 }
+
+// Product is a matrix product whose left matrix is never built: two tables of offsets find it in A.
+//
+//	dense      sum[m][j] = Σ A[Rows[m] + Taps[k]]     · B[k][j]
+//	depthwise  sum[m][j] = Σ A[Rows[m] + Taps[k] + j] · B[k][j]
+//
+// With pixels as rows and a filter's cells as taps, that is a convolution. With the two exchanged, it is the gradient
+// of the filters. An integer depthwise product uses only the first of each pair of B, and needs the second to be zero.
+//
+// Each sum is taken in the order of the taps, whatever the other rows and columns are.
+type Product[T Operand, O any] struct {
+	A          []T
+	Rows, Taps []int
+	// B[k][j] starts at element k·TapStep + j/Panel·PanelStep, plus j%Panel columns. lo is a multiple of Panel.
+	B                  []T
+	TapStep, PanelStep int
+	// Output receives sum[m][j] at Places[m] + j.
+	Places []int
+	Output O
+}
+
+// FloatOutput finishes a sum as Y = max(sum + Bias + Addend, Floor). NaN passes through.
+type FloatOutput struct {
+	Y      []float32
+	Addend []float32 // optional; laid out as Y, which it may be
+	Bias   []float32 // optional; one for each column
+	Floor  float32
+}
+
+// From returns the output that starts at an element of Y, which belongs to the given column.
+func (o FloatOutput) From(element, column int) FloatOutput {
+	o.Y, o.Addend, o.Bias = o.Y[element:], Skip(o.Addend, element), Skip(o.Bias, column)
+	return o
+}
+
+func (o *FloatOutput) put(place, column int, sum float32) {
+	if o.Bias != nil {
+		sum += o.Bias[column]
+	}
+	if o.Addend != nil {
+		sum += o.Addend[place+column]
+	}
+	o.Y[place+column] = max(sum, o.Floor)
+}
+
+// IntOutput finishes a sum as float32(sum + Bias)·Multiplier, which is rounded to Y or, without Y, goes to Floats.
+type IntOutput struct {
+	Y          []int8
+	Floats     []float32 // only Rounding.Low applies to these
+	Bias       []int32
+	Multiplier []float32
+	Rounding   Rounding
+}
+
+// From returns the output that starts at an element of Y or Floats, which belongs to the given column.
+func (o IntOutput) From(element, column int) IntOutput {
+	o.Y, o.Floats = Skip(o.Y, element), Skip(o.Floats, element)
+	o.Bias, o.Multiplier = o.Bias[column:], o.Multiplier[column:]
+	return o
+}
+
+func (o *IntOutput) put(place, column int, sum int32) {
+	v := float32(sum+o.Bias[column]) * o.Multiplier[column]
+	if o.Y != nil {
+		o.Y[place+column] = o.Rounding.round(v)
+	} else {
+		o.Floats[place+column] = max(v, o.Rounding.Low)
+	}
+}
+
+// Skip drops the first n elements of an optional operand.
+func Skip[T any](operand []T, n int) []T {
+	if operand == nil {
+		return nil
+	}
+	return operand[n:]
+}
+
+// column returns B from B[0][j] on, for columns that are width elements wide.
+func (p *Product[T, O]) column(j, width int) []T { return p.B[j/Panel*p.PanelStep+j%Panel*width:] }
+
+// strip is the number of columns whose sums the portable dense kernels keep in registers.
+const strip = 8
+
+func dense(p Product[float32, FloatOutput], lo, hi int) {
+	j := lo
+	for ; j+strip <= hi; j += strip {
+		b := p.column(j, 1)
+		for m, row := range p.Rows {
+			for i, sum := range floatStrip(p.A[row:], p.Taps, b, p.TapStep) {
+				p.Output.put(p.Places[m], j+i, sum)
+			}
+		}
+	}
+	floatColumns(&p, j, hi, 0)
+}
+
+func floatStrip(a []float32, taps []int, b []float32, step int) [strip]float32 {
+	var s0, s1, s2, s3, s4, s5, s6, s7 float32
+	for k, tap := range taps {
+		v, w := a[tap], (*[strip]float32)(b[k*step:])
+		s0, s1, s2, s3 = s0+v*w[0], s1+v*w[1], s2+v*w[2], s3+v*w[3]
+		s4, s5, s6, s7 = s4+v*w[4], s5+v*w[5], s6+v*w[6], s7+v*w[7]
+	}
+	return [strip]float32{s0, s1, s2, s3, s4, s5, s6, s7}
+}
+
+func depthwise(p Product[float32, FloatOutput], lo, hi int) { floatColumns(&p, lo, hi, 1) }
+
+// floatColumns computes one sum at a time. Each column starts shift elements further into A than the one before.
+func floatColumns(p *Product[float32, FloatOutput], lo, hi, shift int) {
+	for m, row := range p.Rows {
+		for j := lo; j < hi; j++ {
+			a, b, sum := p.A[row+j*shift:], p.column(j, 1), float32(0)
+			for k, tap := range p.Taps {
+				sum += a[tap] * b[k*p.TapStep]
+			}
+			p.Output.put(p.Places[m], j, sum)
+		}
+	}
+}
+
+func intDense(p Product[int16, IntOutput], lo, hi int) {
+	j := lo
+	for ; j+strip <= hi; j += strip {
+		b := p.column(j, 2)
+		for m, row := range p.Rows {
+			for i, sum := range intStrip(p.A[row:], p.Taps, b, p.TapStep) {
+				p.Output.put(p.Places[m], j+i, sum)
+			}
+		}
+	}
+	intColumns(&p, j, hi, 0)
+}
+
+func intStrip(a []int16, taps []int, b []int16, step int) [strip]int32 {
+	var s0, s1, s2, s3, s4, s5, s6, s7 int32
+	for k, tap := range taps {
+		u, v, w := int32(a[tap]), int32(a[tap+1]), (*[2 * strip]int16)(b[k*step:])
+		s0 += u*int32(w[0]) + v*int32(w[1])
+		s1 += u*int32(w[2]) + v*int32(w[3])
+		s2 += u*int32(w[4]) + v*int32(w[5])
+		s3 += u*int32(w[6]) + v*int32(w[7])
+		s4 += u*int32(w[8]) + v*int32(w[9])
+		s5 += u*int32(w[10]) + v*int32(w[11])
+		s6 += u*int32(w[12]) + v*int32(w[13])
+		s7 += u*int32(w[14]) + v*int32(w[15])
+	}
+	return [strip]int32{s0, s1, s2, s3, s4, s5, s6, s7}
+}
+
+func intDepthwise(p Product[int16, IntOutput], lo, hi int) { intColumns(&p, lo, hi, 1) }
+
+func intColumns(p *Product[int16, IntOutput], lo, hi, shift int) {
+	for m, row := range p.Rows {
+		for j := lo; j < hi; j++ {
+			a, b, sum := p.A[row+j*shift:], p.column(j, 2), int32(0)
+			for k, tap := range p.Taps {
+				sum += int32(a[tap])*int32(b[k*p.TapStep]) + int32(a[tap+1])*int32(b[k*p.TapStep+1])
+			}
+			p.Output.put(p.Places[m], j, sum)
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package cpu
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"runtime"
+
+	"pith/kernels"
+	"pith/kernels/cpu/internal/micro"
+	"pith/kernels/host"
+)
+
+// A stage is a number of tasks that may run in any order, or at once.
+type stage struct {
+	tasks int
+	run   func(w *worker, task int)
+	// check, if set, runs first, and stops the program if the tasks would read an index that is out of range.
+	check func() error
+	// exact keeps denormal numbers, which are otherwise taken as zero.
+	exact bool
+}
+
+func (s *stage) do(w *worker, task int) {
+	if s.exact {
+		s.run(w, task)
+		return
+	}
+	runtime.LockOSThread()
+	mode := micro.FlushDenormals()
+	s.run(w, task)
+	micro.RestoreDenormals(mode)
+	runtime.UnlockOSThread()
+}
+
+type program struct {
+	team   *team
+	stages []*stage
+	// constants holds the filters that were packed once and for all.
+	constants arena
+	freed     bool
+}
+
+func (p *program) Run() error {
+	if p.freed || p.team.closed.Load() {
+		return errors.New("cpu: the program cannot run, because it was freed or its device was closed")
+	}
+	for _, s := range p.stages {
+		if s.check != nil {
+			if err := s.check(); err != nil {
+				return err
+			}
+		}
+		p.team.run(s)
+	}
+	return nil
+}
+
+func (p *program) Free() {
+	p.constants.free()
+	p.stages, p.freed = nil, true
+}
+
+// A compiler appends the stages of one op after another to a program.
+type compiler struct {
+	*device
+	program *program
+	// setup holds the stages that Compile itself runs, to fill the program's constants.
+	setup []*stage
+	// The plans of the device's shared arena, each worker's local arena and the program's constants.
+	sharedPlan, localPlan, constantPlan floorPlan
+	// exact is set while an integer op is compiled.
+	exact bool
+}
+
+func (d *device) Compile(ops []kernels.Op, _ kernels.Options) (kernels.Program, error) {
+	c := &compiler{device: d, program: &program{team: d.team}}
+	for i, op := range ops {
+		c.sharedPlan.used, c.localPlan.used = 0, 0
+		if err := c.compile(op); err != nil {
+			return nil, fmt.Errorf("cpu: op %d (%T): %w", i, op, err)
+		}
+	}
+	err := errors.Join(d.shared.grow(c.sharedPlan.most), c.program.constants.grow(c.constantPlan.most))
+	for _, w := range d.team.workers {
+		if err == nil {
+			err = w.local.grow(c.localPlan.most)
+		}
+	}
+	if err != nil {
+		c.program.Free()
+		return nil, fmt.Errorf("cpu: scratch memory: %w", err)
+	}
+	for _, s := range c.setup {
+		d.team.run(s)
+	}
+	c.setup = nil
+	return c.program, nil
+}
+
+func (c *compiler) compile(op kernels.Op) error {
+	plan, ok := plans[reflect.TypeOf(op)]
+	if !ok {
+		return errors.New("the device has no such op")
+	}
+	reads, writes := op.Operands()
+	c.exact = false
+	for _, t := range append(reads, writes...) {
+		switch {
+		case t == nil:
+		case t.Type == kernels.BF16:
+			return errors.New("the device has no bfloat16; use the precision fp32")
+		case t.Len() <= 0:
+			return fmt.Errorf("a tensor of %v is empty", t)
+		case t.Type == kernels.I8:
+			c.exact = true
+		}
+	}
+	return plan(c, op)
+}
+
+// A planner checks the shapes of an op, and appends its stages.
+type planner func(*compiler, kernels.Op) error
+
+var plans = map[reflect.Type]planner{}
+
+func register[O kernels.Op](plan func(*compiler, O) error) {
+	plans[reflect.TypeFor[O]()] = func(c *compiler, op kernels.Op) error { return plan(c, op.(O)) }
+}
+
+func init() {
+	register((*compiler).conv)
+	register((*compiler).convGradInput)
+	register((*compiler).convGradFilter)
+	register((*compiler).channelSum)
+	register((*compiler).add)
+	register((*compiler).reluGrad)
+	register((*compiler).maxPool)
+	register((*compiler).maxPoolGrad)
+	register((*compiler).avgPool)
+	register((*compiler).avgPoolGrad)
+	register((*compiler).moments)
+	register((*compiler).normalize)
+	register((*compiler).normalizeGradSums)
+	register((*compiler).normalizeGradInput)
+	register((*compiler).gather)
+	register((*compiler).softmaxLoss)
+	register((*compiler).sgd)
+	register((*compiler).tick)
+	register((*compiler).intConv)
+	register((*compiler).intAdd)
+	register((*compiler).intAvgPool)
+	register((*compiler).quantize)
+	register((*compiler).dequantize)
+}
+
+// parallel appends a stage.
+func (c *compiler) parallel(tasks int, run func(w *worker, task int)) *stage {
+	s := &stage{tasks: tasks, run: run, exact: c.exact}
+	c.program.stages = append(c.program.stages, s)
+	return s
+}
+
+// serial appends a stage of one task.
+func (c *compiler) serial(run func()) *stage { return c.parallel(1, func(*worker, int) { run() }) }
+
+// grain is the number of values in a task that does little with each. It takes a few microseconds.
+const grain = 16 << 10
+
+// spans appends a stage that goes through n items in runs of the given size.
+func (c *compiler) spans(n, size int, run func(w *worker, lo, hi int)) *stage {
+	size = max(size, 1)
+	return c.parallel(ceilDiv(n, size), func(w *worker, task int) { run(w, task*size, min(n, (task+1)*size)) })
+}
+
+func floats(t *kernels.Tensor) []float32 { return host.View[float32](t) }
+func int8s(t *kernels.Tensor) []int8     { return host.View[int8](t) }
+
+// linear is the floor that changes nothing.
+var linear = float32(math.Inf(-1))
+
+// floor expresses an activation as the least value that it lets through.
+func floor(a kernels.Activation) float32 {
+	if a == kernels.ReLU {
+		return 0
+	}
+	return linear
+}

@@ -1,0 +1,169 @@
+package cpu
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"pith/kernels"
+	"pith/kernels/cpu/internal/micro"
+	"pith/kernels/host"
+)
+
+func int32s(t *kernels.Tensor) []int32 { return host.View[int32](t) }
+
+func (c *compiler) gather(o *kernels.Gather) error {
+	if len(o.X.Shape) != 4 || len(o.Images.Shape) != 4 || sides(o.X) != sides(o.Images) || o.X.Channels() < o.Images.Channels() {
+		return fmt.Errorf("images of %v do not fit a batch of %v", o.Images, o.X)
+	}
+	if (o.Labels == nil) != (o.Targets == nil) {
+		return errors.New("it needs both Labels and Targets, or neither")
+	}
+	if o.X.Type == kernels.I8 {
+		planGather[int8](c, o)
+	} else {
+		planGather[float32](c, o)
+	}
+	return errors.Join(
+		holds(o.X.Type, 256*o.Images.Channels(), o.Table), holds(kernels.I32, kernels.ClockLen, o.Clock),
+		holds(kernels.I32, o.Images.Shape[0], o.Labels), holds(kernels.I32, o.X.Shape[0], o.Targets),
+	)
+}
+
+func planGather[T float32 | int8](c *compiler, o *kernels.Gather) {
+	x, table, images := host.View[T](o.X), host.View[T](o.Table), host.View[uint8](o.Images)
+	clock, picks, labels, targets := int32s(o.Clock), int32s(o.Picks), int32s(o.Labels), int32s(o.Targets)
+	batch, height, width, _ := o.X.NHWC()
+	count, from, to := o.Images.Shape[0], layoutOf(o.Images), layoutOf(o.X)
+	pickOf := func(n int) []int32 { return picks[(int(clock[kernels.ClockCursor])+n)*kernels.PickLen:] }
+
+	c.spans(batch*height, grain/2/to.row, func(_ *worker, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			n, pick := i/height, pickOf(i/height)
+			if targets != nil && i%height == 0 {
+				targets[n] = labels[pick[kernels.PickImage]]
+			}
+			var pixels []uint8 // stays empty for a row outside the image
+			if row := i%height + int(pick[kernels.PickDown]); 0 <= row && row < height {
+				pixels = images[from.at(int(pick[kernels.PickImage]), row, 0):][:from.row]
+			}
+			first, step := int(pick[kernels.PickRight])*from.pixel, from.pixel
+			if pick[kernels.PickFlip] == 1 {
+				first, step = first+(width-1)*from.pixel, -step
+			}
+			line := x[i*to.row:][:to.row]
+			if to.pixel > from.pixel {
+				clear(line)
+			}
+			for channel := range from.pixel {
+				lookUp(line[channel:], to.pixel, pixels, first+channel, step, (*[256]T)(table[256*channel:]))
+			}
+		}
+	}).check = func() error {
+		if cursor := int(clock[kernels.ClockCursor]); cursor < 0 || (cursor+batch)*kernels.PickLen > len(picks) {
+			return fmt.Errorf("cpu: a batch of %d from row %d runs past the %d picks", batch, cursor, len(picks)/kernels.PickLen)
+		}
+		for n := range batch {
+			if image := int(pickOf(n)[kernels.PickImage]); image < 0 || image >= count {
+				return fmt.Errorf("cpu: a pick asks for image %d of %d", image, count)
+			}
+		}
+		return nil
+	}
+}
+
+// lookUp translates one channel of a row of pixels, from element i on. Whatever lies outside the row is black.
+func lookUp[T float32 | int8](line []T, lineStep int, pixels []uint8, i, step int, table *[256]T) {
+	for j := 0; j < len(line); j, i = j+lineStep, i+step {
+		pixel := uint8(0)
+		if uint(i) < uint(len(pixels)) {
+			pixel = pixels[i]
+		}
+		line[j] = table[pixel]
+	}
+}
+
+func (c *compiler) softmaxLoss(o *kernels.SoftmaxLoss) error {
+	batch, padded, classes := o.Targets.Len(), o.Logits.Channels(), o.Classes
+	if classes < 1 || classes > padded {
+		return fmt.Errorf("logits of %v cannot hold %d classes", o.Logits, classes)
+	}
+	all, targets, scores, dLogits := floats(o.Logits), int32s(o.Targets), floats(o.Scores), floats(o.DLogits)
+	spread, kept := float64(o.Smoothing)/float64(classes), 1-float64(o.Smoothing)
+	local := reserve[float64](&c.localPlan, classes)
+	c.spans(batch, grain/32/classes, func(w *worker, lo, hi int) {
+		powers := local.in(&w.local)
+		for n := lo; n < hi; n++ {
+			logits, target := all[n*padded:][:classes], int(targets[n])
+			largest, sum := slices.Max(logits), 0.0
+			for i, logit := range logits {
+				powers[i] = math.Exp(float64(logit) - float64(largest))
+				sum += powers[i]
+			}
+			logSum, loss := math.Log(sum), 0.0
+			for i, logit := range logits {
+				wanted := spread
+				if i == target {
+					wanted += kept
+				}
+				loss -= wanted * (float64(logit) - float64(largest) - logSum)
+				if dLogits != nil {
+					dLogits[n*padded+i] = float32((powers[i]/sum - wanted) / float64(batch))
+				}
+			}
+			if dLogits != nil {
+				clear(dLogits[n*padded+classes : (n+1)*padded])
+			}
+			score := scores[n*kernels.ScoreLen:]
+			score[kernels.ScoreLoss], score[kernels.ScoreCorrect] = float32(loss), 0
+			if slices.Index(logits, largest) == target {
+				score[kernels.ScoreCorrect] = 1
+			}
+		}
+	})
+	return errors.Join(
+		holds(kernels.F32, batch*padded, o.Logits, o.DLogits),
+		holds(kernels.I32, batch, o.Targets), holds(kernels.F32, batch*kernels.ScoreLen, o.Scores),
+	)
+}
+
+// stepWithin returns a check that the clock's step has a row in a table.
+func stepWithin(clock []int32, rows int, table string) func() error {
+	return func() error {
+		if step := int(clock[kernels.ClockStep]); step < 0 || step >= rows {
+			return fmt.Errorf("cpu: step %d lies outside the %d rows of the %s", step, rows, table)
+		}
+		return nil
+	}
+}
+
+func (c *compiler) sgd(o *kernels.SGD) error {
+	clock, rates, n := int32s(o.Clock), floats(o.Rates), o.Weights.Len()
+	p := micro.SGD{
+		Grad: floats(o.Grad), Weights: floats(o.Weights), Velocity: floats(o.Velocity),
+		Momentum: o.Momentum, Decay: o.Decay, Nesterov: o.Nesterov,
+	}
+	c.spans(n, grain, func(_ *worker, lo, hi int) {
+		now := p
+		now.Rate = rates[clock[kernels.ClockStep]]
+		c.micro.SGD(now, lo, hi)
+	}).check = stepWithin(clock, len(rates), "rates")
+	return errors.Join(holds(kernels.F32, n, o.Grad, o.Weights, o.Velocity), holds(kernels.I32, kernels.ClockLen, o.Clock))
+}
+
+func (c *compiler) tick(o *kernels.Tick) error {
+	scores, clock, log := floats(o.Scores), int32s(o.Clock), floats(o.Log)
+	c.serial(func() {
+		var sums [kernels.ScoreLen]float64
+		for i, v := range scores {
+			sums[i%kernels.ScoreLen] += float64(v)
+		}
+		for i, sum := range sums {
+			log[int(clock[kernels.ClockStep])*kernels.ScoreLen+i] = float32(sum)
+		}
+		clock[kernels.ClockCursor] += int32(len(scores) / kernels.ScoreLen)
+		clock[kernels.ClockStep]++
+	}).check = stepWithin(clock, len(log)/kernels.ScoreLen, "log")
+	return holds(kernels.I32, kernels.ClockLen, o.Clock)
+}
