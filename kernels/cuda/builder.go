@@ -1,0 +1,234 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"unsafe"
+
+	"pith/kernels"
+	"pith/kernels/cuda/internal/schedule"
+	"pith/kernels/cuda/internal/source"
+)
+
+// builder turns ops into launches, and owns the memory that they need besides their operands. It keeps the first
+// error that it meets, so the functions that lower ops return none.
+type builder struct {
+	device  *device
+	options kernels.Options
+	err     error
+	// trial is set when the launches will be timed and thrown away.
+	trial bool
+
+	// These describe the op being lowered.
+	stream   int
+	launches []func() error
+	used     int // bytes of the workspace
+
+	// scratch stands for each stream's workspace, whose size and address are known only after the last op.
+	scratch    [schedule.Streams]buffer
+	workspaces []*workspace
+	buffers    []*buffer
+}
+
+func (d *device) newBuilder(options kernels.Options) *builder {
+	return &builder{device: d, options: options}
+}
+
+// lower adds the launches of an op.
+func (b *builder) lower(op kernels.Op) {
+	switch o := op.(type) {
+	case *kernels.Conv:
+		b.conv(o)
+	case *kernels.ConvGradInput:
+		b.convGradInput(o)
+	case *kernels.ConvGradFilter:
+		b.convGradFilter(o)
+	case *kernels.IntConv:
+		b.intConv(o)
+
+	case *kernels.ChannelSum:
+		b.sumRows("channel_sum", o.X, o.Sum)
+	case *kernels.Moments:
+		b.sumRows("moments", o.X, o.Epsilon, o.Momentum, o.Stats, o.Running)
+	case *kernels.Normalize:
+		b.eachRow("normalize", o.X, o.Stats, o.Affine, o.Residual, o.Activation, o.Y)
+	case *kernels.NormalizeGradSums:
+		b.sumRows("normalize_grad_sums", o.X, o.Stats, o.DY, o.Y, o.G, o.DAffine)
+	case *kernels.NormalizeGradInput:
+		b.eachRow("normalize_grad_input", o.X, o.Stats, o.Affine, o.DY, o.DAffine, o.DX)
+
+	case *kernels.Add:
+		b.add(o.A, o.B, nil, o.Activation, o.Y)
+	case *kernels.ReLUGrad:
+		b.eachValue(source.Elementwise, "relu_grad", o.DX, o.Y, o.DY, o.DX)
+	case *kernels.IntAdd:
+		b.eachValue(source.Integer, "int_add", o.Y, o.A, o.AZero, o.AMultiplier, o.B, o.BZero, o.BMultiplier, o.Activation, o.YZero, o.Y)
+	case *kernels.Quantize:
+		b.eachValue(source.Integer, "quantize", o.Y, o.X, o.Scale, o.Zero, o.Y)
+	case *kernels.Dequantize:
+		b.eachValue(source.Integer, "dequantize", o.X, o.X, o.Scale, o.Zero, o.Y)
+
+	case *kernels.MaxPool:
+		b.eachPixel(source.Pool, "max_pool", o.Y, sliding{o.Window, o.X, o.Y}, o.X, o.Y, o.Argmax)
+	case *kernels.MaxPoolGrad:
+		b.eachPixel(source.Pool, "max_pool_grad", o.DX, sliding{o.Window, o.DX, o.DY}, o.DY, o.Argmax, o.DX)
+	case *kernels.AvgPool:
+		b.eachPixel(source.Pool, "avg_pool", o.Y, sliding{o.Window, o.X, o.Y}, o.X, o.Y)
+	case *kernels.AvgPoolGrad:
+		b.eachPixel(source.Pool, "avg_pool_grad", o.DX, sliding{o.Window, o.DX, o.DY}, o.DY, o.DX)
+	case *kernels.IntAvgPool:
+		b.eachPixel(source.Integer, "int_avg_pool", o.Y, sliding{o.Window, o.X, o.Y}, o.X, o.XZero, o.Multiplier, o.YZero, o.Y)
+
+	case *kernels.Gather:
+		b.gather(o)
+	case *kernels.SoftmaxLoss:
+		b.softmaxLoss(o)
+	case *kernels.SGD:
+		b.eachValue(source.Step, "sgd", o.Grad, o.Momentum, o.Decay, o.Nesterov, o.Grad, o.Rates, o.Clock, o.Weights, o.Velocity, o.Rounded)
+	case *kernels.Tick:
+		b.launch(scalar(source.Step, kernels.F32), "tick", line(warp), o.Scores.Shape[0], o.Scores, o.Clock, o.Log)
+	default:
+		b.fail(fmt.Errorf("the CUDA device has no op %T", op))
+	}
+}
+
+func (b *builder) fail(err error) {
+	if b.err == nil {
+		b.err = err
+	}
+}
+
+// collect calls lower, and returns the function that puts the launches it added on a stream.
+// That function may be called after borrowWorkspaces.
+func (b *builder) collect(stream int, lower func()) func() error {
+	b.stream, b.launches, b.used = stream, nil, 0
+	lower()
+	launches := b.launches
+	return func() error {
+		for _, launch := range launches {
+			if err := launch(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// sliding is a window with its input and output. A kernel receives it as WINDOW_ARGUMENTS.
+type sliding struct {
+	kernels.Window
+	x, y *kernels.Tensor
+}
+
+// launch adds a run of a kernel. The arguments must match its declaration.
+func (b *builder) launch(m source.Module, name string, g grid, arguments ...any) {
+	if b.err != nil || g.blocks.x*g.blocks.y == 0 {
+		return
+	}
+	function, err := b.device.function(m, name)
+	b.fail(err)
+	s := b.device.streams[b.stream].Stream
+	b.launches = append(b.launches, func() error {
+		words := encode(arguments)
+		pointers := make([]unsafe.Pointer, len(words))
+		for i := range words {
+			pointers[i] = unsafe.Pointer(&words[i])
+		}
+		return failure("launch "+name, function.Launch(g.blocks.x, g.blocks.y, 1, g.threads.x, g.threads.y, 1, 0, s, pointers))
+	})
+}
+
+// encode widens each argument to the 8 bytes that gorgonia.org/cu reads. The kernel takes as many as it declares.
+func encode(arguments []any) (words []uint64) {
+	for _, argument := range arguments {
+		switch v := argument.(type) {
+		case *kernels.Tensor:
+			words = append(words, uint64(address(v)))
+		case int:
+			words = append(words, uint64(v))
+		case int32:
+			words = append(words, uint64(v))
+		case float32:
+			words = append(words, uint64(math.Float32bits(v)))
+		case bool:
+			words = append(words, map[bool]uint64{true: 1}[v])
+		case kernels.Activation:
+			words = append(words, encode([]any{v == kernels.ReLU})...)
+		case sliding:
+			words = append(words, encode([]any{
+				v.x.Shape[1], v.x.Shape[2], v.y.Shape[1], v.y.Shape[2],
+				v.Size.H, v.Size.W, v.Stride.H, v.Stride.W, v.Pad.Top, v.Pad.Left,
+			})...)
+		default:
+			panic(fmt.Sprintf("a kernel cannot take a %T", v))
+		}
+	}
+	return words
+}
+
+// temporary returns a tensor in the workspace, which lasts until the end of the op.
+func (b *builder) temporary(t kernels.DType, shape ...int) *kernels.Tensor {
+	scratch := &b.scratch[b.stream]
+	tensor := &kernels.Tensor{Type: t, Shape: shape, Buffer: scratch, Offset: b.used}
+	b.used += roundUp(max(tensor.Bytes(), 1), kernels.Alignment)
+	scratch.size = max(scratch.size, b.used)
+	return tensor
+}
+
+// borrowWorkspaces gives the temporaries their memory.
+func (b *builder) borrowWorkspaces() error {
+	for i := range b.scratch {
+		if scratch := &b.scratch[i]; scratch.size > 0 {
+			w, err := b.device.borrow(&b.device.streams[i], scratch.size)
+			if err != nil {
+				return err
+			}
+			scratch.start, b.workspaces = w.start, append(b.workspaces, w)
+		}
+	}
+	return nil
+}
+
+// own returns a tensor that lasts as long as the builder. It has no buffer if the builder has failed.
+func (b *builder) own(t kernels.DType, shape ...int) *kernels.Tensor {
+	tensor := kernels.NewTensor(t, slices.Clone(shape)...)
+	if b.err != nil {
+		return tensor
+	}
+	var memory *buffer
+	if memory, b.err = b.device.alloc(tensor.Bytes()); b.err == nil {
+		tensor.Buffer, b.buffers = memory, append(b.buffers, memory)
+	}
+	return tensor
+}
+
+// upload returns a tensor of the builder's own that holds the values.
+func upload[T kernels.Element](b *builder, t kernels.DType, values []T, shape ...int) *kernels.Tensor {
+	tensor := b.own(t, shape...)
+	if b.err == nil {
+		b.err = tensor.Buffer.(*buffer).write(0, kernels.Cast[uint8](values))
+	}
+	return tensor
+}
+
+// download returns a tensor's values, or zeros if the builder has failed.
+func download[T kernels.Element](b *builder, t *kernels.Tensor) []T {
+	values := make([]T, t.Len())
+	if b.err == nil {
+		b.err = t.Buffer.(*buffer).read(t.Offset, kernels.Cast[uint8](values))
+	}
+	return values
+}
+
+func (b *builder) free() {
+	for _, w := range b.workspaces {
+		w.giveBack()
+	}
+	for _, memory := range b.buffers {
+		memory.free()
+	}
+	b.workspaces, b.buffers = nil, nil
+}

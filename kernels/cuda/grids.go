@@ -1,0 +1,104 @@
+//go:build cuda
+
+package cuda
+
+import (
+	"math/bits"
+
+	"pith/kernels"
+	"pith/kernels/cuda/internal/source"
+)
+
+const (
+	warp = 32
+	// lineThreads is the size of a block for kernels whose threads do not cooperate.
+	lineThreads = 256
+	// tableThreads is THREADS of batchnorm.cu, and tableResidents how many such blocks a multiprocessor holds.
+	tableThreads, tableResidents = 512, 2
+	// tableColumns bounds the width of such a block. At 16 it reads 256 bytes in a row, which memory serves well,
+	// and wider ones would leave more partial sums to the one block that finishes them.
+	tableColumns = 16
+)
+
+// grid is how many blocks a launch has, and how many threads each of those.
+type grid struct{ blocks, threads struct{ x, y int } }
+
+func newGrid(blocksX, blocksY, threadsX, threadsY int) (g grid) {
+	g.blocks.x, g.blocks.y, g.threads.x, g.threads.y = blocksX, blocksY, threadsX, threadsY
+	return g
+}
+
+// line returns a grid of at least this many threads.
+func line(threads int) grid { return newGrid(divideUp(threads, lineThreads), 1, lineThreads, 1) }
+
+func scalar(family string, t kernels.DType) source.Module {
+	return source.Module{Family: family, Type: t, Width: 1}
+}
+
+// eachValue launches a thread for each vector of t, taken as a flat list. The kernel's first argument is their count.
+func (b *builder) eachValue(family, name string, t *kernels.Tensor, arguments ...any) {
+	m := source.For(family, t.Type, t.Len())
+	count := t.Len() / m.Width
+	b.launch(m, name, line(count), append([]any{count}, arguments...)...)
+}
+
+// eachPixel launches a thread for each vector of t, where no vector spans two pixels. The kernel's first arguments
+// are the count of vectors, and how many a pixel has.
+func (b *builder) eachPixel(family, name string, t *kernels.Tensor, arguments ...any) {
+	m := source.For(family, t.Type, t.Channels())
+	count := t.Len() / m.Width
+	b.launch(m, name, line(count), append([]any{count, t.Channels() / m.Width}, arguments...)...)
+}
+
+// tableBlocks is how many blocks of batchnorm.cu the GPU runs at once.
+func (g gpu) tableBlocks() int { return g.multiprocessors * tableResidents }
+
+// table lays a kernel of batchnorm.cu over x, with as many blocks as run at once, if there is work for them.
+func (g gpu) table(x *kernels.Tensor) (m source.Module, layout grid, rows, depth int) {
+	m = source.For(source.BatchNorm, x.Type, x.Channels())
+	rows, depth = x.Len()/x.Channels(), x.Channels()/m.Width
+	width := min(1<<bits.Len(uint(depth-1)), tableColumns)
+	height, across := tableThreads/width, divideUp(depth, width)
+	down := min(divideUp(rows, height), max(g.tableBlocks()/across, 1))
+	return m, newGrid(across, down, width, height), rows, depth
+}
+
+// eachRow launches a kernel of batchnorm.cu that maps x to another tensor.
+func (b *builder) eachRow(name string, x *kernels.Tensor, arguments ...any) {
+	m, g, rows, depth := b.device.table(x)
+	b.launch(m, name, g, append([]any{rows, depth, x}, arguments...)...)
+}
+
+// sumRows launches a kernel of batchnorm.cu that makes up to two sums for each channel of x.
+// They all run on the main stream, and so can share the tickets.
+func (b *builder) sumRows(name string, x *kernels.Tensor, arguments ...any) {
+	m, g, rows, depth := b.device.table(x)
+	partials := b.temporary(kernels.F32, g.blocks.x, g.blocks.y, 2*m.Width, g.threads.x)
+	b.launch(m, name, g, append([]any{rows, depth, partials, b.device.tickets, x}, arguments...)...)
+}
+
+// add computes y = activation(x + other + bias), where other and bias are optional.
+func (b *builder) add(x, other, bias *kernels.Tensor, activation kernels.Activation, y *kernels.Tensor) {
+	if bias == nil {
+		y = &kernels.Tensor{Type: y.Type, Shape: []int{y.Len()}, Buffer: y.Buffer, Offset: y.Offset} // vectors may span pixels
+	}
+	b.eachPixel(source.Elementwise, "add", y, x, other, bias, activation, y)
+}
+
+// gather writes four channels at once, which is all of a padded image's pixel.
+func (b *builder) gather(o *kernels.Gather) {
+	_, height, width, channels := o.X.NHWC()
+	m := scalar(source.Gather, o.X.Type)
+	if channels%4 == 0 {
+		m.Width = 4
+	}
+	count := o.X.Len() / m.Width
+	b.launch(m, "gather", line(count), count, channels/m.Width, height, width, o.Images.Channels(),
+		o.Images, o.Picks, o.Clock, o.Table, o.Labels, o.X, o.Targets)
+}
+
+func (b *builder) softmaxLoss(o *kernels.SoftmaxLoss) {
+	images := o.Logits.Shape[0]
+	b.launch(scalar(source.Step, o.Logits.Type), "softmax_loss", line(images*warp),
+		images, o.Logits.Channels(), o.Classes, o.Smoothing, o.Logits, o.Targets, o.Scores, o.DLogits)
+}
