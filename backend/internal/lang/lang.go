@@ -67,6 +67,22 @@ func Run(ctx context.Context, source string, scope starlark.StringDict, output f
 	return result, nil
 }
 
+// Line returns the line of the running cell that led to the built-in in hand.
+func Line(thread *starlark.Thread) (line int) {
+	stack := thread.CallStack()
+	for _, frame := range stack {
+		if frame.Pos.Filename() == stack[0].Pos.Filename() {
+			line = int(frame.Pos.Line)
+		}
+	}
+	return line
+}
+
+// Eval returns the value of an expression that sees the values in scope.
+func Eval(expression string, scope starlark.StringDict) (starlark.Value, error) {
+	return starlark.EvalOptions(dialect, &starlark.Thread{}, "", expression, scope)
+}
+
 const contextKey = "context"
 
 // interrupted lets a built-in that loops notice that its cell was stopped, which Starlark checks only between steps.

@@ -49,12 +49,10 @@ func Names(source string) (defines, uses []string) {
 	return slices.Sorted(maps.Keys(defined)), slices.Sorted(maps.Keys(used))
 }
 
-// Call is a call whose arguments may be known without running anything.
+// Call is a call as far as it is known without running anything. An argument that must be computed is None.
 type Call struct {
 	Args   starlark.Tuple
 	Kwargs []starlark.Tuple
-	// Known is false if an argument depends on a name. Such an argument is None here.
-	Known bool
 }
 
 // Calls finds the calls of the function with that name in a cell. complete is false if there may be more: the cell
@@ -81,14 +79,13 @@ func Calls(source, function string) (calls []Call, complete bool) {
 }
 
 func constantCall(n *syntax.CallExpr) Call {
-	call := Call{Known: true}
+	var call Call
 	value := func(x syntax.Expr) starlark.Value {
 		if literal(x) {
 			if v, err := starlark.EvalExprOptions(dialect, &starlark.Thread{}, x, nil); err == nil {
 				return v
 			}
 		}
-		call.Known = false
 		return starlark.None
 	}
 	for _, arg := range n.Args {

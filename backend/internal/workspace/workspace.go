@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -81,6 +82,9 @@ func (g *Guard) Readable(path string) (string, error) {
 func (g *Guard) Writable(path string) (string, error) {
 	return g.confine(path, g.roots[:1], "and cells write only inside it")
 }
+
+// Folders returns the places to look for data: where relative paths begin, the workspace, and the data folders.
+func (g *Guard) Folders() []string { return slices.Compact(append([]string{g.start}, g.roots...)) }
 
 // Name returns the slash-separated path from the workspace of a path that Writable returned.
 func (g *Guard) Name(resolved string) string {

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"pith/backend/internal/headless"
+	"pith/backend/notebook"
+	"pith/notebooks"
+)
+
+func runCommand() *cobra.Command {
+	var (
+		shared   sharedFlags
+		settings []string
+		fresh    bool
+	)
+	command := &cobra.Command{
+		Use:     "run NOTEBOOK",
+		Short:   "Run every cell of a notebook in order",
+		Example: "  pith run tour\n  pith run study.pith.md --set epochs=30 --device cuda",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("run takes one notebook, not %d; try 'pith run tour'", len(args))
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			o := headless.Options{Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr(), Params: map[string]string{}}
+			for _, setting := range settings {
+				name, value, ok := strings.Cut(setting, "=")
+				if !ok || name == "" {
+					return usageError(fmt.Errorf("--set takes NAME=VALUE, not %q", setting))
+				}
+				o.Params[name] = value
+			}
+			if o.Name, o.Text, err = readNotebook(args[0], o.Stderr); err != nil {
+				return usageError(err)
+			}
+			if o.Worker, err = shared.config(filepath.Dir(o.Name)); err != nil {
+				return err
+			}
+			o.Worker.Fresh = fresh
+			if o.Worker.Notebook, err = filepath.Abs(o.Name); err != nil {
+				return err
+			}
+
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.
+			if err = headless.Run(ctx, o); errors.As(err, &headless.ParamError{}) {
+				return usageError(fmt.Errorf("--set: %w", err))
+			}
+			return err
+		},
+	}
+	shared.register(command)
+	command.Flags().StringArrayVar(&settings, "set", nil, "give a parameter a value, as `NAME=VALUE` (repeatable)")
+	command.Flags().BoolVar(&fresh, "fresh", false, "ignore stored results, and replace them")
+	return command
+}
+
+// readNotebook reads the file with that name, with or without its extension, or else the built-in notebook.
+func readNotebook(argument string, stderr io.Writer) (name, text string, err error) {
+	name = strings.TrimSuffix(argument, notebook.Extension) + notebook.Extension
+	if info, err := os.Stat(argument); err == nil && !info.IsDir() {
+		name = argument
+	}
+	content, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if content, err = notebooks.FS.ReadFile(name); err != nil {
+			return "", "", fmt.Errorf("there is no notebook %s", argument)
+		}
+		fmt.Fprintf(stderr, "note: there is no %s here, so the built-in one runs, in this folder\n", name)
+	}
+	return name, string(content), err
+}

@@ -1,0 +1,167 @@
+package cells
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v14/arrow/ipc"
+
+	"pith/backend/internal/lang"
+	"pith/backend/internal/model"
+	"pith/backend/internal/onnx"
+	"pith/backend/internal/safetensors"
+	"pith/backend/internal/store"
+	"pith/backend/protocol"
+)
+
+// readFile reads a file that the cell may read.
+func (c *cell) readFile(path string) ([]byte, error) {
+	resolved, err := c.config.Guard.Readable(path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := os.ReadFile(resolved)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file %s (relative paths start at the notebook)", path)
+	}
+	return content, err
+}
+
+// The formats that export writes, by extension.
+var (
+	modelFormats = map[string]func(*model.Model) ([]byte, error){".onnx": onnx.Export, ".safetensors": safetensors.EncodeModel}
+	tableFormats = map[string]func(*protocol.Table) ([]byte, error){".csv": encodeCSV, ".arrow": encodeArrowFile}
+)
+
+func exportFunction() *function {
+	return &function{
+		name: "export",
+		help: "Writes a file inside the workspace, in the format that its extension names. A model is written as `.safetensors`, " +
+			"which `load_model` reads, or as `.onnx`. A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
+			"In a CSV file, text that a spreadsheet would run as a formula gets an apostrophe in front.",
+		params: []parameter{
+			{"value", either(modelKind, instance[*tableValue]("a table")), "What to write."},
+			{"path", text("a path"), "Where to write it, from the notebook's folder. Missing folders are made."},
+		},
+		options: []parameter{{"overwrite=False", boolean, "Replace a file that Pith did not write, or that was changed since."}},
+		run:     runExport,
+	}
+}
+
+func runExport(c *cell, a arguments) (any, error) {
+	path := get[string](a, "path")
+	resolved, err := c.config.Guard.Writable(path)
+	if err != nil || c.Replay {
+		return nil, err
+	}
+	if info, err := os.Stat(resolved); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder; path must name a file", path)
+	}
+	var content []byte
+	switch v := a.values["value"].(type) {
+	case *modelValue:
+		content, err = encode(modelFormats, path, "model", v.Model)
+	case *tableValue:
+		if _, err = v.ready(); err == nil {
+			content, err = encode(tableFormats, path, "table", v.table)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := c.config.Store.Export(resolved, content, get[bool](a, "overwrite")); errors.Is(err, store.ErrForeign) {
+		return nil, fmt.Errorf("%s exists, and Pith did not write it or it was changed since; choose another path, or pass overwrite=True", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	c.output(protocol.Output{Kind: protocol.KindFile, Text: c.config.Guard.Name(resolved), Bytes: int64(len(content))})
+	return nil, nil
+}
+
+func encode[T any](formats map[string]func(T) ([]byte, error), path, what string, value T) ([]byte, error) {
+	extension := strings.ToLower(filepath.Ext(path))
+	if write, ok := formats[extension]; ok {
+		return write(value)
+	}
+	known := slices.Sorted(maps.Keys(formats))
+	return nil, fmt.Errorf("this version writes a %s as %s, so path cannot be %q%s", what, series(known), path, lang.Suggest(extension, known))
+}
+
+func encodeCSV(t *protocol.Table) ([]byte, error) {
+	records := make([][]string, t.Rows()+1)
+	for _, column := range t.Columns {
+		records[0] = append(records[0], inert(column.Name))
+		for row := range t.Rows() {
+			records[row+1] = append(records[row+1], csvField(&column, row))
+		}
+	}
+	var file bytes.Buffer
+	writer := csv.NewWriter(&file)
+	for _, record := range records {
+		if len(record) == 1 && record[0] == "" { // readers skip a blank line, which would lose the row
+			file.WriteString("\"\"\n")
+		} else if err := writer.WriteAll([][]string{record}); err != nil {
+			return nil, err
+		}
+	}
+	return file.Bytes(), nil
+}
+
+func csvField(column *protocol.Column, row int) string {
+	if column.Format == protocol.FormatText {
+		return inert(column.Texts[row])
+	}
+	switch x := column.Numbers[row]; {
+	case math.IsNaN(x):
+		return ""
+	case x == math.Trunc(x) && math.Abs(x) < 1<<53:
+		return strconv.FormatFloat(x, 'f', 0, 64)
+	default:
+		return strconv.FormatFloat(x, 'g', -1, 64)
+	}
+}
+
+// inert keeps a spreadsheet from reading text as a formula.
+func inert(text string) string {
+	if strings.IndexAny(strings.TrimLeft(text, " \n"), "=+-@\t\r") == 0 {
+		return "'" + text
+	}
+	return text
+}
+
+// encodeArrowFile writes Arrow's file format, which is what other programs expect of the extension.
+func encodeArrowFile(t *protocol.Table) ([]byte, error) {
+	stream, err := t.Arrow()
+	if err != nil {
+		return nil, err
+	}
+	reader, err := ipc.NewReader(bytes.NewReader(stream))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Release()
+	var file appendOnly
+	writer, err := ipc.NewFileWriter(&file, ipc.WithSchema(reader.Schema()))
+	for err == nil && reader.Next() {
+		err = writer.Write(reader.Record())
+	}
+	if err == nil {
+		err = errors.Join(reader.Err(), writer.Close())
+	}
+	return file.Bytes(), err
+}
+
+// appendOnly is a buffer for Arrow's file writer, which seeks only to learn where it is.
+type appendOnly struct{ bytes.Buffer }
+
+func (b *appendOnly) Seek(int64, int) (int64, error) { return int64(b.Len()), nil }

@@ -1,0 +1,195 @@
+package cells
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"go.starlark.net/starlark"
+
+	"pith/backend/internal/array"
+	"pith/backend/internal/lang"
+	"pith/backend/internal/model"
+	"pith/backend/internal/onnx"
+	"pith/backend/protocol"
+	"pith/kernels"
+)
+
+// modelValue is a valid model, with what is worth working out only once.
+type modelValue struct {
+	*model.Model
+	hash    func() string
+	bytes   func() (int, error)
+	tensors func() namedArrays
+}
+
+// namedArrays reaches cells as a dict.
+type namedArrays []namedArray
+
+type namedArray struct {
+	name  string
+	array *array.Array
+}
+
+var modelKind = instance[*modelValue]("a model")
+
+// newModel returns a model whose lineage is that of the one it came from, which may be nil, and then the call.
+func newModel(m *model.Model, from *model.Model, call string) *modelValue {
+	m = m.Clone()
+	m.Lineage = []string{call}
+	if from != nil {
+		m.Arch, m.Lineage = from.Arch, slices.Concat(from.Lineage, m.Lineage)
+	}
+	return &modelValue{
+		Model: m,
+		hash:  sync.OnceValue(m.Hash),
+		bytes: sync.OnceValues(func() (int, error) {
+			file, err := onnx.Export(m)
+			return len(file), err
+		}),
+		tensors: sync.OnceValue(func() namedArrays { return weightArrays(m) }),
+	}
+}
+
+// weightArrays returns the weights in the order of the layers.
+func weightArrays(m *model.Model) (arrays namedArrays) {
+	for i := range m.Layers {
+		for _, p := range m.Layers[i].Params(model.Shape{}) {
+			arrays = append(arrays, namedArray{p.Name, toArray(m.Weights[p.Name])})
+		}
+	}
+	return arrays
+}
+
+func toArray(t *model.Tensor) *array.Array {
+	switch t.Type() {
+	case kernels.I8:
+		return array.From(t.Shape, t.I8)
+	case kernels.I32:
+		return array.From(t.Shape, t.I32)
+	}
+	return array.From(t.Shape, t.F32)
+}
+
+// label names a model in a few words.
+func (m *modelValue) label() string {
+	if m.Quantized() {
+		return m.Arch + " int8"
+	}
+	return m.Arch
+}
+
+func (m *modelValue) cost() model.Cost {
+	_, total := m.Costs()
+	return total
+}
+
+func (m *modelValue) String() string {
+	cost := m.cost()
+	return fmt.Sprintf("<model %s: %v to %d classes, %s parameters, %s MACs>",
+		m.label(), m.Input.Shape, cost.Output.C, protocol.Count(float64(cost.Params)), protocol.Count(float64(cost.MACs)))
+}
+
+func (m *modelValue) show(c *cell) error {
+	c.showTable(caption(m), m.layers())
+	return nil
+}
+
+func (m *modelValue) layers() *protocol.Table {
+	table := newTableBuilder(textColumn("name"), textColumn("kind"), textColumn("output"), countColumn("params"), countColumn("macs"))
+	costs, _ := m.Costs()
+	for i, l := range m.Layers {
+		table.add(l.Name, string(l.Kind), costs[i].Output.String(), costs[i].Params, costs[i].MACs)
+	}
+	return table.Table
+}
+
+func (m *modelValue) history() any {
+	table := newCurve(countColumn("epoch"), numberColumn("seconds"))
+	for i, e := range m.History {
+		table.add(i+1, e.Loss, e.Top1, e.ValLoss, e.ValTop1, e.Rate, e.Seconds)
+	}
+	return table.Table
+}
+
+func (m *modelValue) class() class {
+	return class{
+		name: "model",
+		help: "A graph of layers with its weights, its preprocessing and its class names. Nothing changes a model: " +
+			"`train`, `quantize` and `with_weights` return new ones.",
+		attributes: []attribute{
+			{"params", "The number of learned values.", func() any { return m.cost().Params }},
+			{"macs", "The multiply-adds of its convolutions and dense layers, for one image.", func() any { return m.cost().MACs }},
+			{"bytes", "The size of its ONNX file.", func() any { return valueOrError(m.bytes()) }},
+			{"classes", "The name of each output. It is empty if they have none.", func() any { return m.Classes }},
+			{"shape", "The (channels, height, width) of its input.", func() any { return toTuple(m.Input.Shape.C, m.Input.Shape.H, m.Input.Shape.W) }},
+			{"mean", "What is subtracted from each channel, with pixels on the scale of 0 to 1.", func() any { return m.Input.Mean }},
+			{"std", "What each channel is then divided by.", func() any { return m.Input.Std }},
+			{"layers", "A table of each layer's `name`, `kind`, `output` shape, `params` and `macs`.", func() any { return m.layers() }},
+			{"weights", "A dict of tensors, with PyTorch's names and layouts.", func() any { return m.tensors() }},
+			{"lineage", "The calls that made it, oldest first.", func() any { return m.Lineage }},
+			{"history", "A table of each epoch's `epoch`, `loss`, `top1`, `val_loss`, `val_top1`, `lr` and `seconds`.", m.history},
+		},
+		methods: []*function{{
+			name:   "with_weights",
+			help:   "A model in which the tensors of a dict replace those of the same names.",
+			params: []parameter{{"weights", is[*starlark.Dict]("a dict of tensors by name"), ""}},
+			run:    m.withWeights,
+		}},
+	}
+}
+
+func valueOrError[T any](v T, err error) any {
+	if err != nil {
+		return err
+	}
+	return v
+}
+
+func (m *modelValue) withWeights(_ *cell, a arguments) (any, error) {
+	changed := m.Clone()
+	var names []string
+	for key, v := range get[*starlark.Dict](a, "weights").Entries() {
+		name := lang.Text(key)
+		old, ok := m.Weights[name]
+		if !ok {
+			nearest, _ := lang.Nearest(name, slices.Sorted(maps.Keys(m.Weights)))
+			return nil, fmt.Errorf("the model has no tensor %s; the nearest is %q", key, nearest)
+		}
+		t, ok := v.(tensorObject)
+		if !ok {
+			return nil, fmt.Errorf("%s must be a tensor, not %s; make one with tensor(list)", name, brief(v))
+		}
+		var err error
+		if changed.Weights[name], err = fromArray(t.array(), old.Type()); err != nil {
+			return nil, fmt.Errorf("%s %w", name, err)
+		}
+		names = append(names, strconv.Quote(name)+": ...")
+	}
+	if err := changed.Validate(); err != nil {
+		return nil, err
+	}
+	return newModel(changed, m.Model, "model.with_weights({"+strings.Join(names, ", ")+"})"), nil
+}
+
+// fromArray returns an array as a tensor of a type, which must hold its values.
+func fromArray(a *array.Array, to kernels.DType) (*model.Tensor, error) {
+	t := &model.Tensor{Shape: slices.Clone(a.Shape())}
+	for _, x := range a.Values() {
+		switch integer := x == math.Trunc(x); {
+		case to == kernels.F32:
+			t.F32 = append(t.F32, float32(x))
+		case to == kernels.I8 && integer && math.Abs(x) <= math.MaxInt8:
+			t.I8 = append(t.I8, int8(x))
+		case to == kernels.I32 && integer && math.Abs(x) <= math.MaxInt32:
+			t.I32 = append(t.I32, int32(x))
+		default:
+			return nil, fmt.Errorf("holds %v values, and %g is not one; round and clip the tensor first", to, x)
+		}
+	}
+	return t, nil
+}

@@ -1,0 +1,136 @@
+package cells
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"pith/backend/internal/runner"
+	"pith/backend/protocol"
+)
+
+// The most that one cell shows. Past these a runaway loop would only swamp the page and the manifest.
+const (
+	maxPrintedBytes = 2 << 20
+	maxPrints       = 50_000
+	maxOutputs      = 1000
+)
+
+// page is what a cell has shown so far.
+type page struct {
+	// printing says that the last output is text, which the next print continues.
+	printing      bool
+	prints, bytes int
+	// once holds the notes and parameters shown, which are not shown twice.
+	once map[string]bool
+}
+
+// output shows something, and returns its index, or -1 if it is left out.
+func (c *cell) output(o protocol.Output) int {
+	c.page.printing = false
+	if c.Replay || c.Outputs > maxOutputs {
+		return -1
+	}
+	index := c.Outputs
+	c.Outputs++
+	if index == maxOutputs {
+		c.grow(index, protocol.Output{Kind: protocol.KindNote, Text: fmt.Sprintf("a cell shows at most %d outputs; the rest are left out", maxOutputs)})
+		return -1
+	}
+	c.grow(index, o)
+	return index
+}
+
+// grow adds text or rows to the output at an index.
+func (c *cell) grow(index int, o protocol.Output) {
+	if index >= 0 {
+		c.Report(protocol.Event{Index: index, Output: &o})
+	}
+}
+
+func (c *cell) print(line string) {
+	room := maxPrintedBytes - c.page.bytes
+	if c.page.prints++; c.page.prints <= maxPrints && room > 0 {
+		o := protocol.Output{Kind: protocol.KindText, Text: strings.ToValidUTF8(line[:min(len(line), room)], "\uFFFD") + "\n"}
+		if c.page.printing {
+			c.grow(c.Outputs-1, o)
+		} else {
+			c.page.printing = c.output(o) >= 0
+		}
+		if c.page.bytes += len(o.Text); len(line) <= room {
+			return
+		}
+	}
+	if c.first("printed too much") {
+		c.note("a cell prints at most %s times and %d MB; the rest is left out", protocol.Count(maxPrints), maxPrintedBytes>>20)
+	}
+}
+
+// first reports whether the cell meets this subject for the first time.
+func (c *cell) first(subject string) bool {
+	if c.page.once == nil {
+		c.page.once = map[string]bool{}
+	}
+	seen := c.page.once[subject]
+	c.page.once[subject] = true
+	return !seen
+}
+
+// note shows something that Pith assumed or chose.
+func (c *cell) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); c.first(text) {
+		c.output(protocol.Output{Kind: protocol.KindNote, Text: text})
+	}
+}
+
+// notes shows the notes of a function.
+func (c *cell) notes(function string, notes []string) {
+	for _, note := range notes {
+		c.note("%s: %s", function, note)
+	}
+}
+
+// bar is the progress bar of one job.
+type bar struct {
+	cell  *cell
+	label string
+	drawn bool
+	// secondsEach is the time that a unit of work takes, or zero while that is unknown. It is measured since the
+	// first unit was done, which leaves out compiling, and the steps that a checkpoint brought.
+	secondsEach float64
+	since       time.Time
+	from        int
+}
+
+// report is a runner.Report.
+func (b *bar) report(e runner.Event) {
+	b.pace(e.Done)
+	b.draw(e.Done, e.Total)
+}
+
+func (b *bar) pace(done int) {
+	if b.from == 0 || done < b.from {
+		b.since, b.from, b.secondsEach = time.Now(), done, 0
+	} else if done > b.from {
+		b.secondsEach = time.Since(b.since).Seconds() / float64(done-b.from)
+	}
+}
+
+func (b *bar) draw(done, total int) {
+	if total == 0 || b.cell.Replay {
+		return
+	}
+	progress := &protocol.Progress{Label: b.label, Done: int64(done), Total: int64(total), SecondsLeft: -1}
+	if b.secondsEach > 0 {
+		progress.SecondsLeft = b.secondsEach * float64(total-done)
+	}
+	b.cell.Report(protocol.Event{Progress: progress})
+	b.drawn = true
+}
+
+// close takes the bar away.
+func (b *bar) close() {
+	if b.drawn {
+		b.cell.Report(protocol.Event{Progress: &protocol.Progress{}})
+	}
+}

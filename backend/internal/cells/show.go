@@ -1,0 +1,62 @@
+package cells
+
+import (
+	"errors"
+
+	"go.starlark.net/starlark"
+
+	"pith/backend/internal/lang"
+	"pith/backend/protocol"
+)
+
+func showFunction() *function {
+	return &function{
+		name: "show",
+		help: "Shows a value as if it were the cell's last expression: a model as its layers, data as its classes, " +
+			"a table or tensor as itself, and anything else as text.",
+		params: []parameter{{"x", anything, "What to show."}},
+		run:    func(c *cell, a arguments) (any, error) { return nil, c.show(get[starlark.Value](a, "x")) },
+	}
+}
+
+func (c *cell) show(v starlark.Value) error {
+	if c.Replay {
+		return nil
+	}
+	if s, ok := v.(shower); ok {
+		return s.show(c)
+	}
+	c.print(v.String())
+	return nil
+}
+
+func (c *cell) showTable(caption string, t *protocol.Table) {
+	c.output(protocol.Output{Kind: protocol.KindTable, Text: caption, Table: t})
+}
+
+func checkFunction() *function {
+	return &function{
+		name: "check",
+		help: "Shows a pass or a fail. Later cells still run, and `pith run` ends with status 1 if any check failed.",
+		params: []parameter{
+			{"condition", anything, "The check passes if this is true."},
+			{"message", text("a string"), "What should hold."},
+		},
+		options: []parameter{{"points=1", nonNegative, "What the check is worth."}},
+		run: func(c *cell, a arguments) (any, error) {
+			condition := get[starlark.Value](a, "condition")
+			if _, ok := condition.(tensorObject); ok {
+				return nil, errors.New("condition is a tensor, which is neither true nor false; compare one number, such as t.max() < 1")
+			}
+			passed := bool(condition.Truth())
+			if !passed {
+				c.FailedChecks++
+			}
+			c.output(protocol.Output{
+				Kind: protocol.KindCheck, Text: get[string](a, "message"), Line: lang.Line(c.thread),
+				Passed: passed, Points: get[float64](a, "points"),
+			})
+			return nil, nil
+		},
+	}
+}

@@ -1,0 +1,92 @@
+package cells
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pith/backend/internal/runner"
+	"pith/backend/internal/store"
+	"pith/kernels"
+)
+
+// The files that results hold.
+const (
+	modelFile  = "model.safetensors"
+	stateFile  = "state.safetensors"
+	logitsFile = "logits.safetensors"
+	curveFile  = "curve.arrow"
+)
+
+// making is a result while it is made.
+type making struct {
+	*store.Result
+	runner runner.Runner
+	claim  *store.Claim
+	start  time.Time
+}
+
+// stored returns the result of a request. If the store has none, it opens the device, has compute fill the result in,
+// and stores it. found says that the result was there already.
+func (c *cell) stored(request store.Request, compute func(making) error) (result *store.Result, found bool, err error) {
+	key, err := request.Key()
+	if err != nil {
+		return nil, false, err
+	}
+	if !slices.Contains(c.Keys, key) {
+		c.Keys = append(c.Keys, key)
+	}
+	look := func() (*store.Result, error) {
+		if c.config.Fresh && !c.made[key] {
+			return nil, store.ErrMissing
+		}
+		return c.config.Store.Result(key)
+	}
+	if result, err = look(); err == nil {
+		return result, true, nil
+	} else if c.Replay {
+		return nil, false, errors.New("its result is not in the store")
+	}
+
+	claim, err := c.config.Store.Claim(c.ctx, key, func() { c.note("waiting for another run of the same call") })
+	if err != nil {
+		return nil, false, err
+	}
+	defer claim.Release()
+	switch result, err = look(); {
+	case err == nil:
+		return result, true, nil
+	case errors.Is(err, store.ErrDamaged):
+		c.note("%s: the stored result is damaged, so it is made again", request.Function)
+	case !errors.Is(err, store.ErrMissing):
+		return nil, false, err
+	}
+
+	r, err := c.device()
+	if err != nil {
+		return nil, false, err
+	}
+	result = &store.Result{Request: request, Device: Describe(r.Info()), Precision: string(kernels.FP32)}
+	m := making{Result: result, runner: r, claim: claim, start: time.Now()}
+	if err := compute(m); err != nil {
+		return nil, false, err
+	}
+	if err := claim.Finish(m.stamped(result.Files)); err != nil {
+		return nil, false, fmt.Errorf("cannot store the result: %w", err)
+	}
+	c.made[key] = true
+	return result, false, nil
+}
+
+// stamped returns the result as it stands now, with the given files.
+func (m making) stamped(files map[string][]byte) *store.Result {
+	r := *m.Result
+	r.Seconds, r.Made, r.Files = r.Seconds+time.Since(m.start).Seconds(), time.Now().UTC(), files
+	return &r
+}
+
+// noteStored says that a function's result was not computed now.
+func (c *cell) noteStored(function string, result *store.Result) {
+	c.note("%s: a stored result, made on %s in %s", function, result.Device, result.Precision)
+}

@@ -1,0 +1,117 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"pith/backend/internal/cells"
+	"pith/backend/internal/devices"
+	"pith/backend/internal/link"
+	"pith/backend/internal/runner"
+	"pith/backend/internal/store"
+	"pith/backend/internal/workspace"
+	"pith/backend/protocol"
+)
+
+const subcommand = "worker"
+
+// Intercept turns this process into a worker, and never returns, if Start started it. Otherwise it does nothing.
+// It is the first call in main, and in the TestMain of any test that starts workers.
+func Intercept() {
+	if len(os.Args) != 2 || os.Args[1] != subcommand {
+		return
+	}
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "pith worker:", err)
+		os.Exit(2)
+	}
+	os.Exit(0)
+}
+
+// job is a request with the context that an interrupt ends.
+type job struct {
+	ctx     context.Context
+	request Request
+}
+
+func serve() error {
+	parent, err := link.Parent()
+	if err != nil {
+		return err
+	}
+	var config Config
+	if err := parent.Receive(&config); err != nil {
+		return err
+	}
+	send := func(r reply) { _ = parent.Send(r) } // If the parent is gone, listen finds out.
+	session, err := newSession(config, send)
+	if err != nil {
+		return parent.Send(reply{Refusal: err.Error()})
+	}
+	defer session.Close()
+	send(reply{})
+
+	jobs := make(chan job, 1)
+	go listen(parent, jobs)
+	book := &book{session: session, kept: map[string]kept{}}
+	for job := range jobs {
+		outcome := book.run(job.ctx, job.request, func(e protocol.Event) { send(encode(e)) })
+		send(reply{Outcome: &outcome})
+	}
+	return nil
+}
+
+// listen reads commands while cells run. When the parent goes, the cell in hand has a moment to save a checkpoint.
+func listen(parent *link.Conn, jobs chan<- job) {
+	interrupt := func() {}
+	for {
+		var c command
+		err := parent.Receive(&c)
+		interrupt()
+		if err != nil {
+			break
+		}
+		if c.Request != nil {
+			ctx, cancel := context.WithCancel(context.Background())
+			interrupt = cancel
+			jobs <- job{ctx, *c.Request}
+		}
+	}
+	close(jobs)
+	time.Sleep(2 * time.Second)
+	os.Exit(1)
+}
+
+func newSession(config Config, send func(reply)) (*cells.Session, error) {
+	guard, err := workspace.NewGuard(config.Workspace, filepath.Dir(config.Notebook), config.Data)
+	if err != nil {
+		return nil, err
+	}
+	results, err := store.Open(config.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	open := func() (runner.Runner, string, error) {
+		r, note, err := devices.Open(config.Device, config.Threads)
+		if err == nil {
+			send(reply{Device: cells.Describe(r.Info())})
+		}
+		return r, note, err
+	}
+	return cells.NewSession(cells.Config{Guard: guard, Store: results, Open: open, Fresh: config.Fresh}), nil
+}
+
+func encode(e protocol.Event) reply {
+	if e.Output == nil {
+		return reply{Progress: e.Progress}
+	}
+	output, err := json.Marshal(e.Output)
+	if err != nil {
+		panic(err) // only a number that is not finite, which the cell functions refuse
+	}
+	return reply{Output: output, Table: e.Output.Table, Index: e.Index}
+}

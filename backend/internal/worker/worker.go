@@ -1,0 +1,66 @@
+// Package worker runs the cells of one notebook in a process of their own, because Starlark has no memory limit and
+// a fault must not take the server down. The process is this same program, started with a hidden subcommand.
+//
+// The parent sends a cell with the list of those above it, and receives events until an outcome. The worker keeps
+// the values of each cell that ran. When it lacks some, as a new worker does, it replays their cell from the store.
+package worker
+
+import "pith/backend/protocol"
+
+// Config is fixed for a worker's life.
+type Config struct {
+	// Workspace and Notebook are absolute paths. Data lists further folders that cells may read.
+	Workspace, Notebook string
+	Data                []string
+	// Device is as after --device. Threads is zero for one on each core.
+	Device  string
+	Threads int
+	// Fresh ignores the results that were stored before the worker started.
+	Fresh bool
+}
+
+// Cell is a cell of the notebook.
+type Cell struct {
+	ID, Source string
+	// Ran says that the cell ran successfully with this Source.
+	Ran bool
+}
+
+// Request asks for a cell to be run.
+type Request struct {
+	Cell Cell
+	// Above lists the cells above it in order, each with the source that it last ran with, or else its current one.
+	Above []Cell
+	// Params holds the text chosen for the notebook's parameters.
+	Params map[string]string
+}
+
+// Outcome is how a cell's run ended.
+type Outcome struct {
+	// Failed says that the cell did not reach its end. The cause is its last output, unless it was Interrupted.
+	Failed, Interrupted bool
+	// BadParam says that the cause is the value chosen for a parameter.
+	BadParam bool
+	// FailedChecks counts the checks that did not hold.
+	FailedChecks int
+	// Results lists the keys of the stored results that the cell made or used.
+	Results []string
+}
+
+// command is a message to the worker, after its Config.
+type command struct {
+	Request   *Request
+	Interrupt bool
+}
+
+// reply is a message from the worker. The first answers the Config, and is empty or a Refusal.
+type reply struct {
+	Refusal  string
+	Device   string
+	Progress *protocol.Progress
+	// Output is JSON, because gob would turn a parameter's minimum of zero into no minimum.
+	Output  []byte
+	Table   *protocol.Table
+	Index   int
+	Outcome *Outcome
+}
