@@ -92,7 +92,7 @@ func TestModelsSurviveTheTripWithTheSameBytes(t *testing.T) {
 		again, err := EncodeModel(got)
 		check(t, err)
 		equal(t, again, file)
-		for length := range len(file) {
+		for length := range file {
 			if _, err := DecodeModel(file[:length]); err == nil || length > 0 && !strings.Contains(err.Error(), "truncated") {
 				t.Fatalf("the first %d bytes gave the error %v", length, err)
 			}

@@ -1,0 +1,181 @@
+// Package onnx writes models as ONNX files.
+//
+// Export walks the layers in order, and a table gives the node that each kind becomes. A quantized model is written
+// in the QDQ form: the nodes stay float, and each 8-bit value passes through a QuantizeLinear and a DequantizeLinear.
+// That defines the result, and a runtime recognises each such sandwich and runs it as one integer op.
+package onnx
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"pith/backend/internal/model"
+)
+
+// The names of a file's input and output.
+const (
+	inputName  = "input"
+	outputName = "logits"
+)
+
+// Export returns the ONNX file of a model. It takes a standardised float batch (N,C,H,W) of any size, returns
+// logits, and holds the preprocessing and the classes as metadata. It holds nothing of the model's past, so the same
+// weights give the same bytes.
+func Export(m *model.Model) ([]byte, error) {
+	if err := m.Validate(); err != nil {
+		return nil, fmt.Errorf("the model cannot be exported: %w", err)
+	}
+	if !m.Quantized() {
+		m = model.FoldBatchNorm(m)
+	}
+	values, err := m.Values()
+	if err != nil {
+		return nil, err
+	}
+	g := &graph{
+		model: m, values: values,
+		taken:  map[string]bool{inputName: true, outputName: true},
+		floats: map[string]string{}, shared: map[any]string{},
+	}
+	g.floats[model.InputName] = g.round(inputName, inputName, m.Input.Grid, false)
+	for i := range m.Layers {
+		if err := g.layer(&m.Layers[i]); err != nil {
+			return nil, err
+		}
+	}
+	in := m.Input.Shape
+	body := graphProto(cmp.Or(m.Arch, "model"), g.nodes, g.initializers, batchInfo(inputName, in.C, in.H, in.W), batchInfo(outputName, m.Outputs()))
+	file := modelProto(body, metadata(m))
+	if len(file) > math.MaxInt32 {
+		return nil, fmt.Errorf("the model takes %d MiB, and an ONNX file holds at most 2048; export it as .safetensors", len(file)>>20)
+	}
+	return file, nil
+}
+
+// metadata returns what a program needs to feed the model and to name its answers. Lists are JSON.
+func metadata(m *model.Model) [][2]string {
+	list := func(values any) string {
+		text, _ := json.Marshal(values) // the numbers of a valid model are finite
+		return string(text)
+	}
+	pairs := [][2]string{
+		{"pith.format", "1"},
+		{"mean", list(m.Input.Mean)}, {"std", list(m.Input.Std)},
+		{"color", m.Input.Color}, {"resize", m.Input.Resize},
+	}
+	if len(m.Classes) > 0 {
+		pairs = append(pairs, [2]string{"classes", list(m.Classes)})
+	}
+	return pairs
+}
+
+// graph is an ONNX graph under construction.
+type graph struct {
+	model               *model.Model
+	values              map[string]*model.Value
+	nodes, initializers []message
+	// taken holds the names in use. ONNX has one namespace for tensors and values, and users name their layers.
+	taken map[string]bool
+	// floats gives the name under which later nodes read each of the model's values.
+	floats map[string]string
+	// shared names the constants that several nodes use, by what they hold.
+	shared map[any]string
+}
+
+// name returns an unused name, which is the wanted one if it can be.
+func (g *graph) name(wanted string) string {
+	for g.taken[wanted] {
+		wanted += "_"
+	}
+	g.taken[wanted] = true
+	return wanted
+}
+
+// node adds a node, and returns the name of its output.
+func (g *graph) node(output, op string, inputs []string, attributes ...message) string {
+	g.nodes = append(g.nodes, nodeProto(op, inputs, output, attributes))
+	return output
+}
+
+// constant adds an initializer, and returns its name.
+func (g *graph) constant(wanted string, dataType int, shape []int, raw []byte) string {
+	name := g.name(wanted)
+	g.initializers = append(g.initializers, tensorProto(name, dataType, shape, raw))
+	return name
+}
+
+// operator is the ONNX form of a kind of layer.
+type operator struct {
+	name       string
+	attributes func(l *model.Layer) []message
+}
+
+var operators = map[model.Kind]operator{
+	model.Conv:  {"Conv", func(l *model.Layer) []message { return append(window(l), intAttribute("group", l.Groups)) }},
+	model.Dense: {"Gemm", func(*model.Layer) []message { return []message{intAttribute("transB", 1)} }},
+	model.BatchNorm: {"BatchNormalization", func(l *model.Layer) []message {
+		return []message{floatAttribute("epsilon", l.Epsilon)}
+	}},
+	model.MaxPool: {"MaxPool", window},
+	model.AvgPool: {"AveragePool", func(l *model.Layer) []message {
+		return append(window(l), intAttribute("count_include_pad", 1))
+	}},
+	model.ReLU:       {name: "Relu"},
+	model.GlobalPool: {name: "GlobalAveragePool"},
+	model.Flatten:    {name: "Flatten"},
+	model.Add:        {name: "Add"},
+}
+
+// window returns the attributes of a layer's window. ONNX orders the padding as Pith does.
+func window(l *model.Layer) []message {
+	w := l.Window
+	return []message{intsAttribute("kernel_shape", w.Size[:]), intsAttribute("strides", w.Stride[:]), intsAttribute("pads", w.Pad[:])}
+}
+
+// layer adds the nodes of one layer: its operator, then its ReLU and its grid if it has them.
+func (g *graph) layer(l *model.Layer) error {
+	op, ok := operators[l.Kind]
+	if !ok {
+		return fmt.Errorf("layer %s: Pith cannot write a %s layer as ONNX", l.Name, l.Kind)
+	}
+	var inputs []string
+	for _, name := range l.Inputs {
+		inputs = append(inputs, g.floats[name])
+	}
+	if (l.Kind == model.Conv || l.Kind == model.Dense) && !l.Integer && g.values[l.Inputs[0]].Grid != nil {
+		inputs[0] = g.keepFloat(l.Name, inputs[0])
+	}
+	inputs = append(inputs, g.params(l)...)
+	var attributes []message
+	if op.attributes != nil {
+		attributes = op.attributes(l)
+	}
+	output := func(wanted string, last bool) string {
+		if last && l.Name == g.model.Output() {
+			return outputName
+		}
+		return g.name(wanted)
+	}
+	floatReLU := l.ReLU && l.Grid == nil
+	y := g.node(output(l.Name, !floatReLU), op.name, inputs, attributes...)
+	if floatReLU {
+		y = g.node(output(l.Name+".relu", true), "Relu", []string{y})
+	}
+	g.floats[l.Name] = g.round(l.Name, y, l.Grid, l.ReLU)
+	return nil
+}
+
+// params returns the names of a layer's tensors as floats, in the order that its operator takes them.
+func (g *graph) params(l *model.Layer) []string {
+	in := g.values[l.Inputs[0]]
+	if l.Integer {
+		return g.integerParams(l, in.Grid.Scale)
+	}
+	var names []string
+	for _, p := range l.Params(in.Shape) {
+		names = append(names, g.constant(p.Name, typeFloat, p.Shape, g.model.Weights[p.Name].Bytes()))
+	}
+	return names
+}
