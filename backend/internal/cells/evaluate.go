@@ -45,7 +45,7 @@ func (c *cell) logits(function string, m *modelValue, images *data.Images, batch
 		return nil, err
 	}
 	if key, _ := request.Key(); found && !c.made[key] {
-		c.noteStored(function, result)
+		c.noteStored(function+": the logits of "+m.label(), result)
 	}
 	tensors, _, err := safetensors.Decode(result.Files[logitsFile])
 	return tensors[name], err

@@ -86,7 +86,7 @@ func (m making) stamped(files map[string][]byte) *store.Result {
 	return &r
 }
 
-// noteStored says that a function's result was not computed now.
-func (c *cell) noteStored(function string, result *store.Result) {
-	c.note("%s: a stored result, made on %s in %s", function, result.Device, result.Precision)
+// noteStored says that something was not computed now.
+func (c *cell) noteStored(what string, result *store.Result) {
+	c.note("%s: a stored result, made on %s in %s", what, result.Device, result.Precision)
 }

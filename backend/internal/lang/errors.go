@@ -62,7 +62,8 @@ func explain(err error, name string, globals starlark.StringDict) *Error {
 	if match := undefined.FindStringSubmatch(e.Message); match != nil {
 		e.Undefined = match[1]
 		if !strings.Contains(e.Message, "did you mean") {
-			e.Message = "undefined: " + e.Undefined + Suggest(e.Undefined, slices.Concat(globals.Keys(), starlark.Universe.Keys()))
+			known := slices.DeleteFunc(slices.Concat(globals.Keys(), starlark.Universe.Keys()), func(name string) bool { return name[0] == '$' })
+			e.Message = "undefined: " + e.Undefined + Suggest(e.Undefined, known)
 		}
 	}
 	for ending, advice := range frozenAdvice {
@@ -87,7 +88,7 @@ func Nearest(word string, choices []string) (nearest string, edits int) {
 
 // Suggest returns " (did you mean X?)" if word looks like a slip for the choice X, and otherwise nothing.
 func Suggest(word string, choices []string) string {
-	if nearest, edits := Nearest(word, choices); nearest != "" && 2*edits < max(len(word), len(nearest)) {
+	if nearest, edits := Nearest(word, choices); nearest != "" && 2*edits <= max(len(word), len(nearest)) {
 		return fmt.Sprintf(" (did you mean %s?)", nearest)
 	}
 	return ""
