@@ -19,6 +19,7 @@ type Replica struct {
 	confirmed []notebook.Block
 	pending   []Command
 	serial    int
+	loads     int
 }
 
 // NewID returns an ID for a block that no other page or server will choose.
@@ -30,7 +31,7 @@ func (r *Replica) Edit(e notebook.Edit) (Command, error) {
 		return Command{}, err
 	}
 	r.serial++
-	command := Command{Action: ActionEdit, Edit: e, Serial: r.serial}
+	command := Command{Action: ActionEdit, Edit: e, Serial: r.serial, Loads: r.loads}
 	r.pending = append(r.pending, command)
 	return command, nil
 }
@@ -45,6 +46,7 @@ func (r *Replica) Disconnect() { r.Connected = false }
 func (r *Replica) Receive(m Message) []Command {
 	var resend []Command
 	if d := m.Document; d != nil {
+		r.loads = d.Loads
 		if !r.Connected {
 			r.Connected, r.Outputs = true, map[string][]Output{}
 			r.retarget(d.Blocks)
@@ -103,6 +105,7 @@ func (r *Replica) retarget(now []notebook.Block) {
 			ids[e.ID] = NewID()
 			*e = notebook.Edit{Op: notebook.Insert, ID: ids[e.ID], Kind: r.confirmed[i].Kind, Source: e.Source, After: e.ID}
 		}
+		c.Loads = r.loads
 		kept = append(kept, c)
 	}
 	r.pending = kept

@@ -13,7 +13,7 @@ type Action string
 
 // The actions, with the fields of Command that each reads.
 const (
-	ActionEdit       Action = "edit" // Edit, Serial
+	ActionEdit       Action = "edit" // Edit, Serial, Loads
 	ActionRun        Action = "run"  // Cell
 	ActionRunAll     Action = "run_all"
 	ActionInterrupt  Action = "interrupt"
@@ -29,10 +29,12 @@ type Command struct {
 	Action Action        `json:"action"`
 	Edit   notebook.Edit `json:"edit,omitzero"`
 	// Serial rises with each edit that a page makes.
-	Serial int    `json:"serial,omitempty"`
-	Cell   string `json:"cell,omitempty"`
-	Name   string `json:"name,omitempty"`
-	Value  string `json:"value,omitempty"`
+	Serial int `json:"serial,omitempty"`
+	// Loads repeats that of the Document that the edit was made on.
+	Loads int    `json:"loads,omitempty"`
+	Cell  string `json:"cell,omitempty"`
+	Name  string `json:"name,omitempty"`
+	Value string `json:"value,omitempty"`
 }
 
 // Message goes from the server to a page. A connection's first one has both Document and State, and later ones have
@@ -48,6 +50,8 @@ type Document struct {
 	Blocks []notebook.Block `json:"blocks"`
 	// Applied is the Serial of the last edit from this connection that Blocks takes into account.
 	Applied int `json:"applied"`
+	// Loads counts the times that the server has read the notebook from its file.
+	Loads int `json:"loads"`
 }
 
 // State is everything about an open notebook but its text and its outputs.

@@ -1,0 +1,46 @@
+package markdown
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestHTML(t *testing.T) {
+	r := New("/base/files", "labs")
+	for source, want := range map[string]string{
+		"# A *b* `<c>`":                         "<h1>A <em>b</em> <code>&lt;c&gt;</code></h1>",
+		"|a|\n|-:|\n|1|":                        `<td align="right">1</td>`,
+		"3. third":                              `<ol start="3">`,
+		"x<sub>1</sub>":                         "x<sub>1</sub>",
+		"[a](next.pith.md)":                     `href="next.pith.md"`,
+		"[a](https://example.org)":              `target="_blank"`,
+		"![a](<my cat.png>)":                    `src="/base/files/labs/my%20cat.png"`,
+		"![a](../../../x.png)":                  `src="/base/files/x.png"`,
+		"![a](https://example.org/x.png)":       `<img src="data:," alt="a">`,
+		`<img src="//example.org/x.png" alt=a>`: `<img src="data:," alt="a">`,
+	} {
+		if got := r.HTML(source); !strings.Contains(got, want) {
+			t.Errorf("HTML(%q) = %q, which lacks %q", source, got, want)
+		}
+	}
+}
+
+func TestNothingActiveSurvives(t *testing.T) {
+	r := New("/files", ".")
+	for source, forbidden := range map[string]string{
+		"<script>go()</script>":                     "go()",
+		"<img src=x onerror=go()>":                  "onerror",
+		"[a](javascript:go())":                      "javascript",
+		"<svg onload=go()></svg>":                   "svg",
+		"<iframe src=/></iframe>":                   "iframe",
+		"<form action=/><button>Run all</button>":   "<button",
+		`<p style="position:fixed">a</p>`:           "style",
+		`<p class="banner">a</p>`:                   "class",
+		`<meta http-equiv=refresh content="0;url">`: "meta",
+		`<img srcset="//example.org/x.png">`:        "example",
+	} {
+		if got := r.HTML(source); strings.Contains(got, forbidden) {
+			t.Errorf("HTML(%q) = %q", source, got)
+		}
+	}
+}

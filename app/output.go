@@ -1,0 +1,133 @@
+package app
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/maxence-charriere/go-app/v9/pkg/app"
+
+	"pith/backend/protocol"
+)
+
+const (
+	// outputLimit and textLimit bound what is drawn of one cell, so that a runaway loop cannot freeze the tab.
+	outputLimit = 500
+	textLimit   = 100_000
+)
+
+// extentOf returns a number that rises whenever outputs grow.
+func extentOf(outputs []protocol.Output) int {
+	extent := len(outputs)
+	for _, o := range outputs {
+		extent += len(o.Text) + o.Table.Rows()
+	}
+	return extent
+}
+
+// outputs draws what a cell shows. Past the limit it keeps the last one, which may be the error.
+func outputs(p *page, cell string) app.UI {
+	all := p.Outputs[cell]
+	var drawn []app.UI
+	for i, o := range all {
+		if i < outputLimit || i == len(all)-1 {
+			drawn = append(drawn, &output{
+				Page: p, Cell: cell, Run: p.State.Cells[cell].Run, Index: i, Extent: extentOf(all[i : i+1]), Chosen: chosenValue(p, o.Param),
+			})
+		} else if i == outputLimit {
+			drawn = append(drawn, note(fmt.Sprintf("%d more outputs are not shown.", len(all)-1-outputLimit)))
+		}
+	}
+	return app.Div().Class("outputs").Body(drawn...)
+}
+
+// output is one output of a cell.
+type output struct {
+	app.Compo
+	Page               *page
+	Cell               string
+	Run, Index, Extent int
+	// Chosen is a parameter's value for the next run.
+	Chosen string
+
+	// moreRows counts the presses of a table's "Show more".
+	moreRows int
+}
+
+// drawers holds a function for each kind of output.
+var drawers = map[protocol.OutputKind]func(*output, protocol.Output) app.UI{
+	protocol.KindText:   (*output).text,
+	protocol.KindNote:   func(_ *output, o protocol.Output) app.UI { return note(o.Text) },
+	protocol.KindError:  (*output).failure,
+	protocol.KindTable:  (*output).table,
+	protocol.KindChart:  (*output).charts,
+	protocol.KindTensor: (*output).tensor,
+	protocol.KindCheck:  (*output).check,
+	protocol.KindParam:  (*output).param,
+	protocol.KindFile:   (*output).file,
+}
+
+func (c *output) Render() app.UI {
+	all := c.Page.Outputs[c.Cell]
+	if c.Index >= len(all) { // The cell has just started again.
+		return app.Div()
+	}
+	o := all[c.Index]
+	if draw := drawers[o.Kind]; draw != nil {
+		return draw(c, o)
+	}
+	return note(fmt.Sprintf("A newer Pith made this output (%s). Run the cell again to see it here.", o.Kind))
+}
+
+func note(text string) app.UI {
+	return app.Div().Class("output note").Body(icon("note"), app.Span().Text(strings.TrimSpace(text)))
+}
+
+func (*output) text(o protocol.Output) app.UI {
+	text := o.Text
+	if cut := len(text) - textLimit; cut > 0 {
+		text = "[" + size(int64(cut)) + " of earlier text is not shown]\n" + strings.ToValidUTF8(text[cut:], "")
+	}
+	return app.Div().Class("output printed").Body(app.Pre().Text(text))
+}
+
+func (*output) failure(o protocol.Output) app.UI {
+	heading := "Error"
+	if o.Line > 0 {
+		heading = fmt.Sprint("Error on line ", o.Line)
+	}
+	return app.Div().Class("output error").Body(app.Strong().Text(heading), app.Pre().Text(o.Text))
+}
+
+func (*output) check(o protocol.Output) app.UI {
+	mark, verdict, earned := "cross", "Failed: ", 0.0
+	if o.Passed {
+		mark, verdict, earned = "check", "Passed: ", o.Points
+	}
+	return app.Div().Class("output check").Body(icon(mark), app.Span().Body(app.Strong().Text(verdict), app.Text(o.Text)),
+		app.Span().Class("points").Text(fmt.Sprintf("%g / %g", earned, o.Points)))
+}
+
+func (c *output) file(o protocol.Output) app.UI {
+	return app.Div().Class("output file").Body(
+		app.A().Class("button").Attr("href", c.Page.fileLink(o.Text)).Attr("download", path.Base(o.Text)).Attr("title", "Download "+o.Text).
+			Body(icon("download"), app.Text(o.Text), app.Span().Class("size").Text(size(o.Bytes))))
+}
+
+// size writes a number of bytes in decimal units.
+func size(bytes int64) string {
+	if bytes < 1000 {
+		return fmt.Sprintf("%d B", bytes)
+	}
+	value, units := float64(bytes)/1000, "kMGT"
+	for ; value >= 999.95 && len(units) > 1; units = units[1:] {
+		value /= 1000
+	}
+	return fmt.Sprintf("%.1f %cB", value, units[0])
+}
+
+// captioned returns an output that has its Text above it.
+func captioned(class string, o protocol.Output, body ...app.UI) app.UI {
+	caption := app.FigCaption().Hidden(o.Text == "").Text(o.Text)
+	return app.Figure().Class("output", class).Body(append([]app.UI{caption}, body...)...)
+}

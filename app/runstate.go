@@ -1,0 +1,67 @@
+package app
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/maxence-charriere/go-app/v9/pkg/app"
+
+	"pith/backend/protocol"
+)
+
+// runState is the foot of a cell: its progress, or how its last run ended.
+func runState(state protocol.CellState) app.UI {
+	badge := func(tone, text string) app.UI { return app.Span().Class("badge", tone).Text(text) }
+	var parts []app.UI
+	switch state.Status {
+	case protocol.Queued:
+		parts = append(parts, badge("", "Queued"))
+	case protocol.Running:
+		parts = append(parts, badge("running", "Running"))
+		if p := state.Progress; p.Total > 0 {
+			parts = append(parts, app.Span().Text(p.Label),
+				app.Progress().Aria("label", p.Label).Max(p.Total).Value(p.Done),
+				app.Span().Class("left").Text(progressText(p)))
+		}
+	case protocol.Done:
+		parts = append(parts, icon("check"), app.Span().Text(duration(state.Seconds)))
+	case protocol.Failed:
+		parts = append(parts, badge("failed", "Failed"))
+	case protocol.Interrupted:
+		parts = append(parts, badge("", "Interrupted"), app.Span().Text("after "+duration(state.Seconds)))
+	}
+	if state.Stale && state.Status != protocol.Queued {
+		parts = append(parts, badge("stale", "Stale"), app.Span().Text("This cell, or something that it uses, has changed since it ran."))
+	}
+	return app.Div().Class("run-state").Hidden(len(parts) == 0).Body(parts...)
+}
+
+func progressText(p protocol.Progress) string {
+	text := fmt.Sprintf("%d%%", 100*p.Done/p.Total)
+	if p.SecondsLeft >= 0 {
+		text += " · " + wholeDuration(math.Ceil(p.SecondsLeft)) + " left"
+	}
+	return text
+}
+
+// duration writes the time that a run took.
+func duration(seconds float64) string {
+	switch {
+	case seconds < 0.9995:
+		return fmt.Sprintf("%.0f ms", max(1, seconds*1000))
+	case seconds < 59.95:
+		return fmt.Sprintf("%.1f s", seconds)
+	}
+	return wholeDuration(math.Round(seconds))
+}
+
+func wholeDuration(seconds float64) string {
+	switch s := int64(seconds); {
+	case s < 60:
+		return fmt.Sprintf("%d s", s)
+	case s < 3600:
+		return fmt.Sprintf("%d min %d s", s/60, s%60)
+	default:
+		return fmt.Sprintf("%d h %d min", s/3600, s%3600/60)
+	}
+}

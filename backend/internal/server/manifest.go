@@ -1,0 +1,97 @@
+package server
+
+import (
+	"maps"
+	"slices"
+
+	"pith/backend/internal/store"
+	"pith/backend/notebook"
+	"pith/backend/protocol"
+)
+
+// outdatedNote ends the stored outputs of a cell that ran before the cells above it last did. Whoever reads the
+// manifest sees that, and restoreOutputs turns it back into a stale mark.
+const outdatedNote = "These outputs are older than those of a cell that this one depends on."
+
+// saveOutputs writes the manifest.
+func (s *session) saveOutputs() {
+	manifest := &store.Manifest{Params: maps.Clone(s.params)}
+	above := scope{}
+	for _, block := range s.notebook.Cells() {
+		c := s.cell(block.ID)
+		if c.last == nil {
+			continue
+		}
+		run := c.last.CellRecord
+		var replayed cell
+		replayed.finish(above, run)
+		if replayed.last.inputs != c.last.inputs {
+			run.Outputs = append(slices.Clone(run.Outputs), protocol.Output{Kind: protocol.KindNote, Text: outdatedNote})
+		}
+		if !run.Failed {
+			above.define(replayed.names, c.last.inputs)
+		}
+		manifest.Cells = append(manifest.Cells, run)
+	}
+	s.outputsProblem = ""
+	if err := s.store.SaveManifest(s.file, manifest); err != nil {
+		s.outputsProblem = "The outputs could not be stored, so they will be gone after a restart: " + err.Error()
+		return
+	}
+	s.manifest = manifest
+}
+
+// restoreOutputs shows the outputs in the manifest, unless they are the ones that the session has. They are not when
+// it has just opened, or when pith run has run the notebook since.
+func (s *session) restoreOutputs() {
+	manifest, err := s.store.Manifest(s.file)
+	if err != nil {
+		s.outputsProblem = "The stored outputs could not be read: " + err.Error()
+		return
+	}
+	sameRun := func(a, b store.CellRecord) bool { return a.Source == b.Source && a.Seconds == b.Seconds }
+	if len(manifest.Cells) == 0 && len(manifest.Params) == 0 || s.manifest != nil && slices.EqualFunc(s.manifest.Cells, manifest.Cells, sameRun) {
+		return
+	}
+	s.manifest = manifest
+	s.endWorkerIfIdle()
+	clear(s.cells)
+	clear(s.params)
+	maps.Copy(s.params, manifest.Params)
+
+	var ran []notebook.Block
+	for _, run := range manifest.Cells {
+		ran = append(ran, notebook.Block{Kind: notebook.Cell, Source: run.Source})
+	}
+	cells, above := s.notebook.Cells(), scope{}
+	for i, match := range notebook.Match(ran, cells) {
+		if match < 0 {
+			continue
+		}
+		run, c := manifest.Cells[match], s.cell(cells[i].ID)
+		count := len(run.Outputs)
+		outdated := count > 0 && run.Outputs[count-1].Text == outdatedNote
+		if outdated {
+			run.Outputs = run.Outputs[:count-1]
+		}
+		s.runs++
+		c.status, c.run, c.outputs = storedStatus(run), s.runs, run.Outputs
+		c.finish(above, run)
+		if outdated {
+			c.last.inputs = fingerprint{} // No cell has it.
+		}
+		if !run.Failed {
+			above.define(c.names, c.last.inputs)
+		}
+	}
+}
+
+func storedStatus(run store.CellRecord) protocol.Status {
+	switch {
+	case !run.Failed:
+		return protocol.Done
+	case slices.ContainsFunc(run.Outputs, func(o protocol.Output) bool { return o.Kind == protocol.KindError }):
+		return protocol.Failed
+	}
+	return protocol.Interrupted
+}

@@ -1,0 +1,141 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"pith/backend/notebook"
+	"pith/backend/protocol"
+)
+
+// diskState is how the session stands to its file.
+type diskState struct {
+	// text is what the file held when the session last read or wrote it. Nothing else is ever overwritten.
+	text   string
+	edited bool
+	// problem explains a conflict, or else a failure to save.
+	problem  string
+	conflict bool
+}
+
+func (d diskState) status() protocol.SaveStatus {
+	switch {
+	case d.conflict:
+		return protocol.SaveConflict
+	case d.problem != "":
+		return protocol.SaveFailed
+	case d.edited:
+		return protocol.SavePending
+	}
+	return protocol.Saved
+}
+
+// load makes text the notebook. A block that is recognisably the same keeps its ID, and so its outputs.
+func (s *session) load(text string) error {
+	loaded, err := notebook.Parse(text)
+	if err != nil {
+		return err
+	}
+	ids := make([]string, len(loaded.Blocks))
+	for i, match := range notebook.Match(s.notebook.Blocks, loaded.Blocks) {
+		if ids[i] = protocol.NewID(); match >= 0 {
+			ids[i] = s.notebook.Blocks[match].ID
+		}
+	}
+	loaded.Rename(ids)
+	s.loads, s.beforeLoad = s.loads+1, s.disk.text
+	s.notebook, s.disk = loaded, diskState{text: text}
+	s.dropDeleted()
+	return nil
+}
+
+// sync saves the notebook if only it has changed, and loads the file if only that has. If both have, it does neither
+// until a person chooses.
+func (s *session) sync() {
+	text, err := readText(s.file)
+	s.disk.problem, s.disk.conflict = "", false
+	conflict := func(problem string) { s.disk.problem, s.disk.conflict = problem, true }
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		conflict("The file has been deleted or moved.")
+	case err != nil:
+		s.disk.problem = "The file cannot be read: " + err.Error()
+	case text == s.disk.text:
+		if s.disk.edited {
+			s.save()
+		}
+	case s.disk.edited && s.notebook.String() != s.disk.text:
+		conflict("Another program changed the file while you were editing.")
+	default:
+		if err := s.load(text); err != nil {
+			conflict("Another program changed the file, and it cannot be opened: " + err.Error() + ".")
+		}
+	}
+}
+
+func (s *session) save() {
+	text := s.notebook.String()
+	if err := replaceFile(s.file, text); err != nil {
+		s.disk.problem, s.disk.conflict = "Your changes are not saved: "+err.Error(), false
+		return
+	}
+	s.disk = diskState{text: text}
+}
+
+// replaceFile writes a file atomically. A rename could replace a read-only file, so it asks first.
+func replaceFile(file, text string) error {
+	if len(text) > maxNotebookBytes {
+		return fmt.Errorf("the notebook is larger than %d MiB; keep data in files beside it", maxNotebookBytes>>20)
+	}
+	if f, err := os.OpenFile(file, os.O_WRONLY, 0); err == nil {
+		f.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return renameio.WriteFile(file, []byte(text), 0o666, renameio.WithTempDir(filepath.Dir(file)))
+}
+
+// settle ends a conflict in favour of the session or of the file.
+func (s *session) settle(keepMine bool) {
+	if !s.disk.conflict {
+		return
+	}
+	if keepMine {
+		// What the person chose to overwrite counts as seen, so that a failed save is tried again.
+		s.disk.text, _ = readText(s.file)
+		s.disk.edited = true
+		s.save()
+	} else if text, err := readText(s.file); err == nil {
+		_ = s.load(text) // If it cannot be opened, the conflict stands.
+	}
+}
+
+// saveOrRescue is the last save. Edits that cannot go into the file go beside it, or else to the temporary folder.
+func (s *session) saveOrRescue() error {
+	if s.disk.edited {
+		s.sync()
+	}
+	if !s.disk.edited {
+		return nil
+	}
+	name := strings.TrimSuffix(filepath.Base(s.file), notebook.Extension) + time.Now().Format(".unsaved-20060102-150405-*") + notebook.Extension
+	var err error
+	for _, folder := range []string{filepath.Dir(s.file), os.TempDir()} {
+		var f *os.File
+		if f, err = os.CreateTemp(folder, name); err != nil {
+			continue
+		}
+		_, err = f.WriteString(s.notebook.String())
+		if err = errors.Join(err, f.Close()); err == nil {
+			return fmt.Errorf("%s: %s Your version is in %s", s.file, strings.TrimSuffix(s.disk.problem, ".")+".", f.Name())
+		}
+	}
+	return fmt.Errorf("%s: the last edits could not be saved anywhere: %w", s.file, err)
+}

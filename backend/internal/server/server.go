@@ -1,0 +1,194 @@
+// Package server serves a folder's notebooks to browsers.
+//
+// Every request passes one guard, which checks its Host, its Origin and the token. Behind it, each open notebook is a
+// session that owns the document, the run queue, the outputs and a worker process. A browser tab is only a view of a
+// session: it sends commands, and a goroutine of its own sends it whatever it has not seen yet. Nothing is queued for
+// a tab, so a slow one delays nobody, and a new one catches up by the same code that keeps the others current.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"pith/backend/internal/worker"
+	"pith/backend/internal/workspace"
+	"pith/backend/protocol"
+)
+
+// Worker runs one notebook's cells. It is a *worker.Process, except in tests.
+type Worker interface {
+	Run(context.Context, worker.Request, func(protocol.Event)) (worker.Outcome, error)
+	Device() string
+	Close()
+}
+
+// Options says what to serve, and to whom.
+type Options struct {
+	// Folder holds the notebooks.
+	Folder string
+	// Worker is what each notebook's worker starts with, but for its Notebook.
+	Worker      worker.Config
+	StartWorker func(worker.Config) (Worker, error)
+	// Static holds the page's files, and Examples holds the tour.
+	Static, Examples fs.FS
+
+	Token string
+	// BasePath is empty, or what CleanBasePath returned.
+	BasePath string
+	// PublicURL is where browsers reach the server through a proxy, or nil.
+	PublicURL *url.URL
+	// Hosts lists the names, besides localhost and PublicURL's, by which the server may be called.
+	Hosts []string
+	// Remote admits any IP address as the Host, and not only a loopback one.
+	Remote bool
+}
+
+// pace holds a session's delays. Tests shorten them.
+type pace struct {
+	send time.Duration // between two updates of a tab
+	sync time.Duration // between two looks at the file
+	idle time.Duration // before a worker that no tab watches gives its memory back
+}
+
+// Server is an http.Handler for one folder.
+type Server struct {
+	options          Options
+	pace             pace
+	notebooks, files *workspace.Guard
+	assets           *assets
+	mux              *http.ServeMux
+
+	mu       sync.Mutex
+	sessions map[string]*session // by the file's real path; nil once closed
+}
+
+// New returns a server. It touches no file until a notebook is opened.
+func New(options Options) (*Server, error) {
+	if options.Token == "" {
+		return nil, errors.New("the server needs a token")
+	}
+	s := &Server{
+		options:  options,
+		pace:     pace{send: 200 * time.Millisecond, sync: 500 * time.Millisecond, idle: 30 * time.Minute},
+		mux:      http.NewServeMux(),
+		sessions: map[string]*session{},
+	}
+	var err error
+	if s.notebooks, err = workspace.NewGuard(options.Folder, options.Folder, nil); err != nil {
+		return nil, err
+	}
+	if s.files, err = workspace.NewGuard(options.Worker.Workspace, options.Worker.Workspace, nil); err != nil {
+		return nil, err
+	}
+	if s.assets, err = loadAssets(options.Static); err != nil {
+		return nil, err
+	}
+	for _, r := range routes {
+		s.mux.HandleFunc(r.method+" "+options.BasePath+r.pattern, func(w http.ResponseWriter, request *http.Request) {
+			if err := r.serve(s, w, request); err != nil {
+				s.refuse(w, err)
+			}
+		})
+	}
+	return s, nil
+}
+
+// healthPath is the one route that needs no token.
+const healthPath = "/healthz"
+
+var routes = []struct {
+	method, pattern string
+	serve           func(*Server, http.ResponseWriter, *http.Request) error
+}{
+	{http.MethodGet, "/{$}", (*Server).serveHome},
+	{http.MethodPost, "/{$}", (*Server).createNotebook},
+	{http.MethodGet, "/notebook/{path...}", (*Server).serveNotebook},
+	{http.MethodGet, "/ws", (*Server).serveSocket},
+	{http.MethodGet, "/files/{path...}", (*Server).serveFile},
+	{http.MethodGet, "/static/{path...}", (*Server).serveAsset},
+	{http.MethodGet, healthPath, func(_ *Server, w http.ResponseWriter, _ *http.Request) error {
+		_, err := fmt.Fprintln(w, "ok")
+		return err
+	}},
+}
+
+// CleanBasePath returns a prefix of routes in the form "/a/b", or empty for none.
+func CleanBasePath(prefix string) (string, error) {
+	clean := strings.TrimSuffix(path.Clean("/"+prefix), "/")
+	if (&url.URL{Path: clean}).EscapedPath() != clean || strings.ContainsAny(clean, ";:") {
+		return "", fmt.Errorf("the base path %q may hold only letters, digits, slashes and - _ . ~ @", prefix)
+	}
+	return clean, nil
+}
+
+// PageBuilt reports whether this build holds the page, without which no notebook can be shown.
+func (s *Server) PageBuilt() bool { return s.assets.built }
+
+// Close interrupts the runs, saves every notebook and ends the workers. Its error says what could not be saved in
+// place, and where that went instead.
+func (s *Server) Close() error {
+	s.mu.Lock()
+	sessions := s.sessions
+	s.sessions = nil
+	s.mu.Unlock()
+	done := make(chan error)
+	for _, open := range sessions {
+		go func() { done <- open.close() }()
+	}
+	var err error
+	for range sessions {
+		err = errors.Join(err, <-done)
+	}
+	return err
+}
+
+// session returns the session of the notebook at a slash-separated path from the folder, and opens it if need be.
+func (s *Server) session(name string) (*session, error) {
+	file, err := s.notebookFile(name)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sessions == nil {
+		return nil, problem{http.StatusServiceUnavailable, "Pith is stopping", "Start it again with pith serve."}
+	}
+	if open := s.sessions[file]; open != nil && open.holdsWork() {
+		return open, nil
+	}
+	// The file decides, so that a notebook that was deleted or broken since it was last open says so.
+	text, err := s.readNotebook(name, file)
+	if err != nil {
+		return nil, err
+	}
+	if open := s.sessions[file]; open != nil {
+		return open, nil
+	}
+	opened, err := openSession(s, file, text)
+	if err != nil {
+		return nil, problem{http.StatusInternalServerError, "Cannot open " + name, err.Error()}
+	}
+	s.sessions[file] = opened
+	return opened, nil
+}
+
+// Link returns the escaped path of a notebook's page, or that of the list if name is empty.
+func (s *Server) Link(name string) string {
+	if name == "" {
+		return s.options.BasePath + "/"
+	}
+	return s.link("notebook", name)
+}
+
+func (s *Server) link(route, name string) string {
+	return (&url.URL{Path: path.Join(cmp.Or(s.options.BasePath, "/"), route, name)}).EscapedPath()
+}
