@@ -99,7 +99,7 @@ func (o *op) Do(inputs ...gorgonia.Value) (gorgonia.Value, error) {
 	defer memory.free()
 	in := make(tensors, len(inputs))
 	for i, t := range o.in {
-		in[i] = memory.add(kernels.NewTensor(t.Type, t.Shape...), inputs[i].(*tensor.Dense).Header.Raw)
+		in[i] = memory.add(kernels.NewTensor(t.Type, t.Shape...), inputs[i].(*tensor.Dense).Raw)
 	}
 	out := kernels.NewTensor(o.out.Type, o.out.Shape...)
 	kernel := o.kernel(in, out)
@@ -121,6 +121,6 @@ func (o *op) Do(inputs ...gorgonia.Value) (gorgonia.Value, error) {
 		return nil, err
 	}
 	result := tensor.New(tensor.Of(elementTypes[out.Type]), tensor.WithShape(out.Shape...))
-	copy(result.Header.Raw, host.View[uint8](out))
+	copy(result.Raw, host.View[uint8](out))
 	return result, nil
 }

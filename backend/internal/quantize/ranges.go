@@ -32,6 +32,9 @@ const (
 	levels = 256
 	// tail is the share of values that percentile clips at each end.
 	tail = 1e-5
+	// maxClipped is the largest share that entropy may clip. It is blind to how far a value moves, so on a histogram
+	// with tall spikes, as plain backgrounds make, it would otherwise cut off the whole tail.
+	maxClipped = 1e-3
 )
 
 // between returns the span of the bins from first up to last, widened to hold zero.
@@ -99,7 +102,7 @@ func lostInformation(counts []float64, first, last int) (divergence float64) {
 	clipped[0] += sum(counts[:first])
 	clipped[len(clipped)-1] += sum(counts[last:])
 	all, kept := sum(clipped), sum(inside)
-	if kept == 0 {
+	if kept < (1-maxClipped)*all {
 		return math.Inf(1)
 	}
 	for level := range levels {

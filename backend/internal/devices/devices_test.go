@@ -1,0 +1,42 @@
+package devices
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+func TestCheck(t *testing.T) {
+	for choice, valid := range map[string]bool{
+		"auto": true, "cpu": true, "cuda": true, "cuda:3": true, "gpu": false, "cuda:": false, "cuda:-1": false, "7": false, "CPU": false,
+	} {
+		if err := Check(choice); (err == nil) != valid {
+			t.Errorf("%q gave %v", choice, err)
+		}
+	}
+}
+
+// No pith-cuda stands beside a test's binary.
+func TestAutoFallsBackAndCUDAFails(t *testing.T) {
+	for choice, wantNote := range map[string]bool{"auto": true, "cpu": false} {
+		r, note, err := Open(choice, 3)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if info := r.Info(); info.Name != "cpu" || !strings.Contains(info.Hardware, "3 threads") || strings.Contains(note, "pith-cuda is not installed") != wantNote {
+			t.Errorf("%s gave %+v, with the note %q", choice, info, note)
+		}
+		r.Close()
+	}
+	if _, _, err := Open("cuda:1", 0); !errors.Is(err, errNotInstalled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDoctorSaysHowToGetCUDA(t *testing.T) {
+	var out strings.Builder
+	Doctor(&out, 1)
+	if got := out.String(); !strings.HasPrefix(got, "cpu: ") || !strings.Contains(got, "CUDA_HOME") {
+		t.Errorf("got %q", got)
+	}
+}
