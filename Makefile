@@ -1,0 +1,85 @@
+# make           builds bin/pith, and bin/pith-cuda where CUDA headers are found
+# make run       builds, and opens the workbench on the tour; ARGS adds flags
+# make test      runs the tests
+# make lint      checks the Go and the Python; needs golangci-lint, ruff and mypy
+# make install   copies the programs to PREFIX/bin
+# make bench     times Pith beside PyTorch; ARGS adds flags
+
+PREFIX ?= $(HOME)/.local
+PYTHON ?= python3
+# CUDA_RUN is a command to run the CUDA tests under, such as an emulator's.
+CUDA_RUN ?=
+
+.DEFAULT_GOAL := all
+.PHONY: all page pith pith-cuda run test test-cuda lint install bench clean
+
+include kernels/cuda/cuda.mk
+
+# pith and pith-cuda work together only if they were built from the same source.
+SOURCE_SUM = $(shell find backend kernels go.mod -type f \( -name '*.go' -o -name '*.s' -o -name '*.cu*' -o -name go.mod \) \
+	! -name '*_test.go' | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
+BUILD = go build -trimpath -ldflags '-s -w -X pith/backend/internal/link.Build=$(SOURCE_SUM)'
+WASM = GOOS=js GOARCH=wasm
+PAGE_PACKAGES = ./app/... ./wasm/...
+CUDA_PACKAGES = ./kernels/cuda/... ./backend/cmd/pith-cuda
+
+all: pith pith-cuda
+
+page:
+	$(WASM) go build -trimpath -ldflags '-s -w' -o static/built/app.wasm ./wasm
+	install -m 644 "$$(go env GOROOT)/lib/wasm/wasm_exec.js" static/built/
+
+pith: page
+	CGO_ENABLED=0 $(BUILD) -o bin/pith ./backend/cmd/pith
+
+pith-cuda:
+ifeq ($(CUDA_ENV),)
+	@rm -f bin/pith-cuda
+	@echo "No CUDA headers were found, so Pith will run on the CPU only. For a GPU, see docs/cuda.md."
+else
+	$(CUDA_ENV) $(BUILD) -tags cuda -o bin/pith-cuda ./backend/cmd/pith-cuda
+endif
+
+run: all
+	@mkdir -p workspace
+	bin/pith serve workspace --open tour.pith.md $(ARGS)
+
+test: page
+	go test ./...
+	@$(MAKE) --no-print-directory test-cuda
+
+test-cuda:
+	@why=; \
+	if [ -z '$(CUDA_TOOLKIT)' ]; then why="no CUDA headers were found (see docs/cuda.md)"; \
+	elif [ -z '$(CUDA_RUN)' ] && ! nvidia-smi -L >/dev/null 2>&1; then why="there is no GPU, and CUDA_RUN names no emulator"; fi; \
+	if [ -n "$$why" ]; then echo "SKIP the CUDA tests: $$why"; [ -z "$$PITH_TEST_STRICT" ]; \
+	else $(CUDA_ENV) $(CUDA_RUN) go test -tags cuda $(CUDA_PACKAGES); fi
+
+lint:
+	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet ./...
+	golangci-lint run ./...
+	$(WASM) go vet $(PAGE_PACKAGES)
+	$(WASM) golangci-lint run $(PAGE_PACKAGES)
+	GOOS=darwin GOARCH=arm64 go vet ./kernels/cpu/... ./backend/cmd/pith
+	cd kernels/cpu/asm && go vet ./... && golangci-lint run ./...
+ifeq ($(CUDA_ENV),)
+	@echo "SKIP linting the cuda tag: no CUDA headers were found"; [ -z "$$PITH_TEST_STRICT" ]
+else
+	$(CUDA_ENV) go vet -tags cuda $(CUDA_PACKAGES)
+	$(CUDA_ENV) golangci-lint run --build-tags cuda $(CUDA_PACKAGES)
+endif
+	ruff check .
+	ruff format --check .
+	mypy bench
+
+install: all
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	rm -f "$(DESTDIR)$(PREFIX)/bin/pith-cuda"
+	install -m 755 bin/pith $(if $(CUDA_ENV),bin/pith-cuda) "$(DESTDIR)$(PREFIX)/bin/"
+
+bench: all
+	$(PYTHON) bench/side_by_side.py $(ARGS)
+
+clean:
+	rm -rf bin static/built/app.wasm static/built/wasm_exec.js
