@@ -19,7 +19,7 @@ func (c *compiler) conv(o *kernels.Conv) error {
 		arithmetic: c.floatArithmetic(), sweep: newSweep(o.Window, o.X), source: floatSource(o.X),
 		filters: forwardFilters(floats(o.W), o.W, o.Groups), places: layoutOf(o.Y),
 		output: micro.FloatOutput{Y: floats(o.Y), Bias: floats(o.Bias), Addend: floats(o.Residual), Floor: floor(o.Activation)},
-	}.direct(c)
+	}.plan(c, 1) // the methods round differently, and an image's result must not depend on its batch
 	return nil
 }
 
@@ -37,10 +37,15 @@ func (c *compiler) intConv(o *kernels.IntConv) error {
 	); err != nil {
 		return err
 	}
-	intConvolution{
+	v := intConvolution{
 		arithmetic: c.intArithmetic(), sweep: newSweep(o.Window, o.X), source: c.intSource(o.X, o.XZero),
 		filters: forwardFilters(int8s(o.W), o.W, o.Groups), output: out, places: layoutOf(o.Y),
-	}.direct(c)
+	}
+	if o.W.Constant && staysExact(v.filters, o.XZero) {
+		v.plan(c, v.sweep.images)
+	} else {
+		v.direct(c)
+	}
 	return nil
 }
 
@@ -88,7 +93,7 @@ func (c *compiler) backward(w kernels.Window, f filters[float32], dy, addend, dx
 				}
 			}
 			c.sharedPlan.used, c.localPlan.used = 0, 0
-			v.direct(c)
+			v.plan(c, v.sweep.images)
 		}
 	}
 }

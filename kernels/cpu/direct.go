@@ -1,23 +1,44 @@
 package cpu
 
 import (
+	"pith/kernels"
 	"pith/kernels/cpu/internal/micro"
 )
 
 // output is micro.FloatOutput or micro.IntOutput.
 type output[O any] interface{ From(element, column int) O }
 
-// arithmetic is the kernels of floats or of integers.
+// arithmetic is what differs between a convolution of floats and one of integers.
 type arithmetic[T micro.Operand, O any] struct {
 	dense, depthwise micro.Kernel[micro.Product[T, O]]
+
+	// The rest serves Winograd's method.
+	patches micro.Kernel[micro.ToPlanes[T]]
+	tiles   micro.Kernel[micro.FromPlanes[O]]
+	g       *[micro.PatchSide][3]float64
+	// raw returns an output that leaves sums as they are, in the given memory.
+	raw     func(memory []float32) O
+	convert func(to []T, from []float32)
 }
 
 func (c *compiler) floatArithmetic() arithmetic[float32, micro.FloatOutput] {
-	return arithmetic[float32, micro.FloatOutput]{dense: c.micro.Dense, depthwise: c.micro.Depthwise}
+	return arithmetic[float32, micro.FloatOutput]{
+		dense: c.micro.Dense, depthwise: c.micro.Depthwise, patches: c.micro.Patches, tiles: c.micro.Tiles, g: &micro.FloatG,
+		raw:     func(memory []float32) micro.FloatOutput { return micro.FloatOutput{Y: memory, Floor: linear} },
+		convert: func(to, from []float32) { copy(to, from) },
+	}
 }
 
 func (c *compiler) intArithmetic() arithmetic[int16, micro.IntOutput] {
-	return arithmetic[int16, micro.IntOutput]{dense: c.micro.IntDense, depthwise: c.micro.IntDepthwise}
+	return arithmetic[int16, micro.IntOutput]{
+		dense: c.micro.IntDense, depthwise: c.micro.IntDepthwise, patches: c.micro.IntPatches, tiles: c.micro.IntTiles, g: &micro.IntG,
+		raw: func(memory []float32) micro.IntOutput { return micro.IntOutput{Raw: kernels.Cast[int32](memory)} },
+		convert: func(to []int16, from []float32) {
+			for i, v := range from {
+				to[i] = int16(v)
+			}
+		},
+	}
 }
 
 func (a arithmetic[T, O]) product(depthwise bool) micro.Kernel[micro.Product[T, O]] {
@@ -51,14 +72,23 @@ const (
 	taskProducts = 128 << 10
 )
 
-// panelsPerTask cuts columns into runs of panels, so that every thread gets a few tasks even if there are few blocks.
+// panelsPerTask cuts columns into runs of panels, so that the threads get equal work even if there are few blocks.
 // A block has the given number of products for each column.
 func (c *compiler) panelsPerTask(blocks, columns, products int) int {
 	parts, threads := 1, len(c.team.workers)
-	if threads > 1 {
-		parts = max(1, min(ceilDiv(4*threads, blocks), columns*products/taskProducts))
+	for blocks*parts < 4*threads && blocks*parts%threads != 0 && (parts+1)*taskProducts <= columns*products {
+		parts++
 	}
 	return ceilDiv(ceilDiv(columns, micro.Panel), parts)
+}
+
+// plan appends the stages of the better method, judged as if the batch had the given number of images.
+func (v convolution[T, W, O]) plan(c *compiler, images int) {
+	if suitsWinograd(v.sweep, v.filters, images) {
+		v.winograd(c)
+	} else {
+		v.direct(c)
+	}
 }
 
 // direct plans the convolution as one product for each block, whose rows are the block's positions.

@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"unsafe"
+	"slices"
 
 	"pith/kernels"
 	"pith/kernels/cpu/internal/micro"
@@ -65,7 +65,7 @@ func multiples(n, step int) []int {
 const absent = -1
 
 // lanesOf returns how many values of T a product takes at each tap: one float, or a pair of integers.
-func lanesOf[T micro.Operand]() int { return 4 / int(unsafe.Sizeof(T(0))) }
+func lanesOf[T micro.Operand]() int { return 4 / sizeOf[T]() }
 
 // rows lists the matrix's rows as taps, which are offsets from the window's corner in pixels of layout l, and for
 // each tap the offsets of its width weights. Integers that are not neighbours in memory cannot share a tap.
@@ -108,29 +108,56 @@ func pack[T micro.Operand, W weight](c *compiler, f filters[W], weights []int) p
 	panels := ceilDiv(f.columns, micro.Panel)
 	p := packed[T]{tapStep: micro.Panel * lanesOf[T](), panelStep: micro.Panel * max(len(weights), lanesOf[T]())}
 	p.groupStep = panels * p.panelStep
-	all := f.groups * panels
+	all, fill := f.groups*panels, packer[T](c, f, weights, lanesOf[T]())
 	perTask := evenly(all, grain/2/p.panelStep)
 	p.arena, p.room = prepare(c, f.constant, all*p.panelStep, ceilDiv(all, perTask), func(_ *worker, to []T, task int) {
 		for i := task * perTask; i < min(all, (task+1)*perTask); i++ {
-			packPanel(to[i*p.panelStep:], &f, weights, i/panels, i%panels*micro.Panel)
+			fill(to[i*p.panelStep:], i/panels, i%panels*micro.Panel)
 		}
 	})
 	return p
 }
 
-// packPanel writes one group's panel that starts at a column. It leaves out the columns beyond the last.
-func packPanel[T micro.Operand, W weight](to []T, f *filters[W], weights []int, group, column int) {
-	width, step := lanesOf[T](), f.columnStep
-	values, end := f.values[group*f.groupStep+column*step:], min(micro.Panel, f.columns-column)*width
-	for i, offset := range weights {
-		row := to[i/width*width*micro.Panel:][:end]
-		for j := i % width; j < len(row); j += width {
-			if offset == absent {
-				row[j] = 0
-				continue
+// A panelPacker writes one group's panel that starts at a column. It leaves out the columns beyond the last.
+type panelPacker[T micro.Operand] = func(to []T, group, column int)
+
+// packer returns the quickest way to pack rows that take width weights at each tap. Floats are packed at every step
+// of training, so they have shortcuts for the two ways in which they lie.
+func packer[T micro.Operand, W weight](c *compiler, f filters[W], weights []int, width int) panelPacker[T] {
+	var shortcut panelPacker[float32]
+	values, _ := any(f.values).([]float32)
+	switch {
+	case values != nil && slices.Equal(weights, multiples(len(weights), 1)):
+		shortcut = func(to []float32, group, column int) {
+			c.micro.Transpose(micro.Transpose{
+				From: values[group*f.groupStep+column*f.columnStep:], FromStep: f.columnStep,
+				To: to, ToStep: micro.Panel, Rows: min(micro.Panel, f.columns-column),
+			}, 0, len(weights))
+		}
+	case values != nil && f.columnStep == 1:
+		// A product with the number one copies rows.
+		rows := micro.Product[float32, micro.FloatOutput]{
+			Rows: weights, Taps: []int{0}, B: slices.Repeat([]float32{1}, micro.Panel), Places: multiples(len(weights), micro.Panel),
+		}
+		shortcut = func(to []float32, group, column int) {
+			p := rows
+			p.A, p.Output = values[group*f.groupStep+column:], micro.FloatOutput{Y: to, Floor: linear}
+			c.micro.Depthwise(p, 0, min(micro.Panel, f.columns-column))
+		}
+	}
+	if quick, ok := any(shortcut).(panelPacker[T]); ok && shortcut != nil {
+		return quick
+	}
+	return func(to []T, group, column int) {
+		values, columns := f.values[group*f.groupStep+column*f.columnStep:], min(micro.Panel, f.columns-column)
+		for i, offset := range weights {
+			row := to[i/width*width*micro.Panel+i%width:]
+			for j := range columns {
+				row[j*width] = 0
+				if offset != absent {
+					row[j*width] = T(values[offset+j*f.columnStep])
+				}
 			}
-			row[j] = T(values[offset])
-			offset += step
 		}
 	}
 }

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"errors"
+	"math/bits"
 
 	"pith/kernels"
 	"pith/kernels/cpu/internal/micro"
@@ -12,16 +13,23 @@ import (
 const (
 	mostShares = 32
 	// shareValues bounds the size of all the shares together. Filters so large have columns enough for every thread.
-	shareValues = 512 << 10
+	shareValues = 1 << 20
 )
 
-func countShares(blocks, values int) int { return max(1, min(mostShares, blocks, shareValues/values)) }
+// countShares returns a power of two, which most teams can divide evenly.
+func countShares(blocks, values int) int {
+	return 1 << (bits.Len(uint(max(1, min(mostShares, blocks/2, shareValues/values)))) - 1)
+}
 
 func (c *compiler) convGradFilter(o *kernels.ConvGradFilter) error {
 	if err := errors.Join(convolves(o.Geometry, kernels.F32, o.X, o.DW, o.DY), holds(kernels.F32, o.DY.Len(), o.DY)); err != nil {
 		return err
 	}
-	c.directGradFilter(o)
+	if s := newSweep(o.Window, o.X); suitsWinograd(s, forwardFilters(floats(o.DW), o.DW, o.Groups), s.images) {
+		c.winogradGradFilter(o)
+	} else {
+		c.directGradFilter(o)
+	}
 	return nil
 }
 
@@ -58,7 +66,7 @@ func (c *compiler) directGradFilter(o *kernels.ConvGradFilter) {
 	c.spans(len(rows), roundUp(ceilDiv(grain, k*shares), micro.Panel), func(_ *worker, lo, hi int) {
 		sums := partial.in(&c.shared)
 		c.addShares(sums, size, lo*k, hi*k)
-		transpose(f.values[lo:], len(rows), sums[lo*k:], k, hi-lo, k)
+		c.micro.Transpose(micro.Transpose{From: sums[lo*k:], FromStep: k, To: f.values[lo:], ToStep: len(rows), Rows: hi - lo}, 0, k)
 	})
 }
 
@@ -66,15 +74,5 @@ func (c *compiler) directGradFilter(o *kernels.ConvGradFilter) {
 func (c *compiler) addShares(shares []float32, size, lo, hi int) {
 	for other := size; other < len(shares); other += size {
 		c.micro.Add(micro.Add{A: shares, B: shares[other:], Y: shares, Floor: linear}, lo, hi)
-	}
-}
-
-// transpose copies each from[i·fromStep + j] to to[j·toStep + i].
-func transpose(to []float32, toStep int, from []float32, fromStep, rows, columns int) {
-	for j := range columns {
-		line := to[j*toStep:][:rows]
-		for i := range line {
-			line[i] = from[i*fromStep+j]
-		}
 	}
 }

@@ -43,10 +43,14 @@ type room[T any] struct{ offset, len int }
 
 const cacheLine = 64
 
-func reserve[T any](plan *floorPlan, n int) room[T] {
+func sizeOf[T any]() int {
 	var element T
+	return int(unsafe.Sizeof(element))
+}
+
+func reserve[T any](plan *floorPlan, n int) room[T] {
 	r := room[T]{offset: plan.used, len: n}
-	plan.used += roundUp(max(n, 1)*int(unsafe.Sizeof(element)), cacheLine)
+	plan.used += roundUp(max(n, 1)*sizeOf[T](), cacheLine)
 	plan.most = max(plan.most, plan.used)
 	return r
 }

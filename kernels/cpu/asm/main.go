@@ -38,6 +38,8 @@ func main() {
 	x.Package(".")
 	floatMode()
 	productKernels()
+	winogradKernels()
+	kernel("transpose", transpose)
 	poolKernels()
 	floatKernels()
 	integerKernels()

@@ -98,8 +98,7 @@ func (p product) tile(height, width, surely int) {
 	x.SHRQ(operand.U8(4), b)
 	x.IMULQ(number("PanelStep"), b)
 	x.LEAQ(at(pointer("B"), b, p.size), b)
-	step := load(number("TapStep"))
-	x.IMUL3Q(operand.U8(p.size), step, step)
+	step := inBytes("TapStep", p.size)
 
 	// k counts up to zero from the end of the taps, which saves a comparison.
 	k := load(length("Taps"))
@@ -116,9 +115,15 @@ func (p product) tile(height, width, surely int) {
 	out := tile{sums: sums, places: p.entries("Places", height, surely), column: p.column}
 	if p.size == floatSize {
 		out.finishFloats()
-	} else {
-		out.finishIntegers()
+		return
 	}
+	either("Output.Raw", func(present bool) {
+		if present {
+			out.byPlace("Output.Raw", 4, func(sum reg.VecVirtual, place operand.Mem) { x.VMOVDQU(sum, place) })
+		} else {
+			out.finishIntegers()
+		}
+	})
 }
 
 // accumulate adds one tap's products to the sums.

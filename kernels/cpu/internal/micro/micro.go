@@ -24,16 +24,22 @@ type Set struct {
 	Dense, Depthwise       Kernel[Product[float32, FloatOutput]]
 	IntDense, IntDepthwise Kernel[Product[int16, IntOutput]]
 
+	Patches, Gradients Kernel[ToPlanes[float32]]
+	IntPatches         Kernel[ToPlanes[int16]]
+	Tiles              Kernel[FromPlanes[FloatOutput]]
+	IntTiles           Kernel[FromPlanes[IntOutput]]
+
 	MaxPool     Kernel[Pool[float32]]
 	MaxPoolGrad Kernel[Pool[float32]]
 	IntMaxPool  Kernel[Pool[int8]]
 
-	Add      Kernel[Add]
-	ReLUGrad Kernel[ReLUGrad]
-	Affine   Kernel[Affine]
-	Moments  Kernel[Moments]
-	GradSums Kernel[GradSums]
-	SGD      Kernel[SGD]
+	Transpose Kernel[Transpose]
+	Add       Kernel[Add]
+	ReLUGrad  Kernel[ReLUGrad]
+	Affine    Kernel[Affine]
+	Moments   Kernel[Moments]
+	GradSums  Kernel[GradSums]
+	SGD       Kernel[SGD]
 
 	Widen      Kernel[Widen]
 	IntAdd     Kernel[IntAdd]
@@ -46,8 +52,9 @@ func Portable() *Set {
 	return &Set{
 		Name:  "portable Go",
 		Dense: dense, Depthwise: depthwise, IntDense: intDense, IntDepthwise: intDepthwise,
+		Patches: patches, Gradients: gradients, IntPatches: intPatches, Tiles: tiles, IntTiles: intTiles,
 		MaxPool: maxPool, MaxPoolGrad: maxPoolGrad, IntMaxPool: intMaxPool,
-		Add: add, ReLUGrad: reluGrad, Affine: affine, Moments: moments, GradSums: gradSums, SGD: sgd,
+		Transpose: transpose, Add: add, ReLUGrad: reluGrad, Affine: affine, Moments: moments, GradSums: gradSums, SGD: sgd,
 		Widen: widen, IntAdd: intAdd, Quantize: quantize, Dequantize: dequantize,
 	}
 }

@@ -55,6 +55,7 @@ func (o *FloatOutput) put(place, column int, sum float32) {
 type IntOutput struct {
 	Y          []int8
 	Floats     []float32 // only Rounding.Low applies to these
+	Raw        []int32   // if present, takes the sums as they are, and the rest is unused
 	Bias       []int32
 	Multiplier []float32
 	Rounding   Rounding
@@ -62,12 +63,16 @@ type IntOutput struct {
 
 // From returns the output that starts at an element of Y or Floats, which belongs to the given column.
 func (o IntOutput) From(element, column int) IntOutput {
-	o.Y, o.Floats = Skip(o.Y, element), Skip(o.Floats, element)
-	o.Bias, o.Multiplier = o.Bias[column:], o.Multiplier[column:]
+	o.Y, o.Floats, o.Raw = Skip(o.Y, element), Skip(o.Floats, element), Skip(o.Raw, element)
+	o.Bias, o.Multiplier = Skip(o.Bias, column), Skip(o.Multiplier, column)
 	return o
 }
 
 func (o *IntOutput) put(place, column int, sum int32) {
+	if o.Raw != nil {
+		o.Raw[place+column] = sum
+		return
+	}
 	v := float32(sum+o.Bias[column]) * o.Multiplier[column]
 	if o.Y != nil {
 		o.Y[place+column] = o.Rounding.round(v)

@@ -1,0 +1,194 @@
+package cpu
+
+import (
+	"pith/kernels"
+	"pith/kernels/cpu/internal/micro"
+)
+
+// A 3×3 convolution without a stride takes a quarter of the products by Winograd's method, which package micro
+// explains. A task transforms the patches of a block of tiles, multiplies plane by plane, and transforms back.
+
+// blockTiles is enough rows to pay for each plane's product, and few enough to keep narrow layers in the cache.
+const blockTiles = 64
+
+// suitsWinograd reports whether the method pays. The transforms cost the same however many channels share them, and
+// they make the filters four times as large, which needs tiles enough to spread that over. Only those of the given
+// number of images count.
+func suitsWinograd[W weight](s sweep, f filters[W], images int) bool {
+	tiles := tilesOf(s).out.H * tilesOf(s).out.W
+	return s.size == kernels.Size{H: 3, W: 3} && s.stride == kernels.Size{H: 1, W: 1} && len(f.cells) == 9 &&
+		f.groups == 1 && f.depth%micro.Lanes == 0 && f.columns%micro.Lanes == 0 && f.depth*f.columns >= 16*16 &&
+		2*s.out.H*s.out.W >= tiles*micro.TileSide*micro.TileSide && images*tiles*64*64 >= f.depth*f.columns
+}
+
+// tilesOf returns the sweep whose window is the patch under a tile of the positions of s.
+func tilesOf(s sweep) sweep {
+	s.out = kernels.Size{H: ceilDiv(s.out.H, micro.TileSide), W: ceilDiv(s.out.W, micro.TileSide)}
+	s.size = kernels.Size{H: micro.PatchSide, W: micro.PatchSide}
+	s.stride = kernels.Size{H: micro.TileSide, W: micro.TileSide}
+	return s
+}
+
+// planes is local scratch memory for the transformed tiles of a block.
+type planes[T any] struct {
+	room                room[T]
+	tileStep, planeStep int
+}
+
+func newPlanes[T any](c *compiler, tiles, channels int) planes[T] {
+	// The gap keeps the planes of a tile from falling in the same few sets of the cache.
+	p := planes[T]{tileStep: channels, planeStep: roundUp(tiles*channels, 64) + cacheLine/sizeOf[T]()}
+	p.room = reserve[T](&c.localPlan, micro.Planes*p.planeStep)
+	return p
+}
+
+// transform fetches a block and fills the planes with the channels from lo to hi of its squares.
+func transform[T micro.Operand](w *worker, kernel micro.Kernel[micro.ToPlanes[T]], b *band[T], part block, to planes[T], lo, hi int) []T {
+	values := to.room.in(&w.local)
+	kernel(micro.ToPlanes[T]{
+		X: b.fetch(w, part), Corners: b.corners[:b.len(part)], RowStep: b.layout.row, PixelStep: b.layout.pixel,
+		Y: values, TileStep: to.tileStep, PlaneStep: to.planeStep,
+	}, lo, hi)
+	return values
+}
+
+func (v convolution[T, W, O]) winograd(c *compiler) {
+	f, a := v.filters, v.arithmetic
+	matrix := packPlanes(c, a, f)
+	c.localPlan.used = 0
+	band := newBand(c, tilesOf(v.sweep).cut(blockTiles), v.source)
+	most, tilePlaces := len(band.corners), v.places.every(band.stride)
+	patches, sums := newPlanes[T](c, most, f.depth), newPlanes[float32](c, most, f.columns)
+	rows, taps := multiples(most, patches.tileStep), multiples(f.depth/lanesOf[T](), lanesOf[T]())
+	sumPlaces, places := multiples(most, sums.tileStep), band.offsets(tilePlaces)
+	var heights, widths []int
+	for i := range band.first.images * band.out.H * band.out.W {
+		heights = append(heights, min(micro.TileSide, v.sweep.out.H-i/band.out.W%band.out.H*micro.TileSide))
+		widths = append(widths, min(micro.TileSide, v.sweep.out.W-i%band.out.W*micro.TileSide))
+	}
+
+	width := micro.Panel * c.panelsPerTask(band.count, f.columns, most*micro.Planes*f.depth)
+	parts := ceilDiv(f.columns, width)
+	c.parallel(band.count*parts, func(w *worker, task int) {
+		part, lo := band.block(task/parts), task%parts*width
+		hi, n, skipped := min(lo+width, f.columns), band.len(part), part.row*band.out.W
+		values, raw := transform(w, a.patches, band, part, patches, 0, f.depth), a.raw(sums.room.in(&w.local))
+		p := micro.Product[T, O]{Rows: rows[:n], Taps: taps, TapStep: matrix.tapStep, PanelStep: matrix.panelStep, Places: sumPlaces[:n]}
+		for plane := range micro.Planes {
+			p.A, p.B, p.Output = values[plane*patches.planeStep:], matrix.group(plane), raw.From(plane*sums.planeStep, 0)
+			a.dense(p, lo, hi)
+		}
+		a.tiles(micro.FromPlanes[O]{
+			Sums: raw, TileStep: sums.tileStep, PlaneStep: sums.planeStep,
+			Places: places[:n], Heights: heights[skipped:], Widths: widths[skipped:], RowStep: v.places.row, PixelStep: v.places.pixel,
+			Output: v.output.From(tilePlaces.at(part.image, part.row, 0), 0),
+		}, lo, hi)
+	})
+}
+
+// kronecker returns the 36×9 matrix that takes the nine cells of a filter g to the planes of G·g·Gᵀ.
+func kronecker(g *[micro.PatchSide][3]float64) []float32 {
+	matrix := make([]float32, micro.Planes*9)
+	for i := range matrix {
+		plane, cell := i/9, i%9
+		matrix[i] = float32(g[plane/micro.PatchSide][cell/3] * g[plane%micro.PatchSide][cell%3])
+	}
+	return matrix
+}
+
+// packPlanes packs transformed filters, with a plane in the place of each group. The transform is itself a product,
+// in floats, which hold the integers' values exactly.
+func packPlanes[T micro.Operand, W weight, O any](c *compiler, a arithmetic[T, O], f filters[W]) packed[T] {
+	const slab = micro.Lanes * micro.Panel // the values of one cell, for a vector's worth of depth
+	_, weights := f.rows(kernels.Size{H: 3, W: 3}, packedLayout(kernels.Size{H: 3, W: 3}, f.depth), lanesOf[T]())
+	fill := packer[float32](c, f, weights, lanesOf[T]())
+	panels := ceilDiv(f.columns, micro.Panel)
+	p := packed[T]{tapStep: micro.Panel * lanesOf[T](), panelStep: micro.Panel * f.depth, groupStep: micro.Panel * f.depth * panels}
+	before, after := reserve[float32](&c.localPlan, 9*p.panelStep), reserve[float32](&c.localPlan, micro.Planes*slab)
+	change := micro.Product[float32, micro.FloatOutput]{
+		A: kronecker(a.g), Rows: multiples(micro.Planes, 9), Taps: multiples(9, 1),
+		TapStep: p.panelStep, PanelStep: micro.Panel, Places: multiples(micro.Planes, slab),
+	}
+	p.arena, p.room = prepare(c, f.constant, micro.Planes*p.groupStep, panels, func(w *worker, to []T, panel int) {
+		cells, transformed, product := before.in(&w.local), after.in(&w.local), change
+		fill(cells, 0, panel*micro.Panel)
+		for i := 0; i < p.panelStep; i += slab {
+			product.B, product.Output = cells[i:], micro.FloatOutput{Y: transformed, Floor: linear}
+			c.micro.Dense(product, 0, slab)
+			for plane := range micro.Planes {
+				a.convert(to[plane*p.groupStep+panel*p.panelStep+i:], transformed[plane*slab:][:slab])
+			}
+		}
+	})
+	return p
+}
+
+// winogradGradFilter runs the method backward. The gradient of each plane of the filters is the product of that plane
+// of the patches with that plane of dy, summed over the tiles, and Gᵀ then takes the planes back to nine cells.
+func (c *compiler) winogradGradFilter(o *kernels.ConvGradFilter) {
+	depth, k, dw := o.X.Channels(), o.DY.Channels(), floats(o.DW)
+	xBand := newBand(c, tilesOf(newSweep(o.Window, o.X)).cut(blockTiles), floatSource(o.X))
+	squares := xBand.blocks
+	squares.in, squares.channels, squares.size, squares.top, squares.left = sides(o.DY), k, squares.stride, 0, 0
+	dyBand := newBand(c, squares, floatSource(o.DY))
+	most, plane := len(xBand.corners), depth*k+micro.Panel
+	patches, gradients := newPlanes[float32](c, most, depth), newPlanes[float32](c, most, k)
+	rows, taps, places := multiples(depth, 1), multiples(most, patches.tileStep), multiples(depth, k)
+	size := micro.Planes * plane
+	shares := countShares(xBand.count, size)
+	partial := reserve[float32](&c.sharedPlan, shares*size)
+
+	width := micro.Panel * c.panelsPerTask(shares, k, xBand.positions()/shares*micro.Planes*depth)
+	parts := ceilDiv(k, width)
+	c.parallel(shares*parts, func(w *worker, task int) {
+		share, lo := task/parts, task%parts*width
+		hi, sums := min(lo+width, k), micro.FloatOutput{Y: partial.in(&c.shared)[share*size:][:size], Floor: linear}
+		for i := share * xBand.count / shares; i < (share+1)*xBand.count/shares; i++ {
+			part := xBand.block(i)
+			a := transform(w, c.micro.Patches, xBand, part, patches, 0, depth)
+			b := transform(w, c.micro.Gradients, dyBand, part, gradients, lo, hi)
+			p := micro.Product[float32, micro.FloatOutput]{
+				Rows: rows, Taps: taps[:xBand.len(part)], TapStep: gradients.tileStep, PanelStep: micro.Panel, Places: places,
+			}
+			for j := range micro.Planes {
+				p.A, p.B, p.Output = a[j*patches.planeStep:], b[j*gradients.planeStep:], sums.From(j*plane, 0)
+				c.micro.Dense(p, lo, hi)
+			}
+			sums.Addend = sums.Y
+		}
+	})
+
+	c.localPlan.used = 0
+	span := micro.Lanes * k
+	cells := reserve[float32](&c.localPlan, 9*span)
+	back := micro.Product[float32, micro.FloatOutput]{
+		A: kronecker(&micro.FloatG), Rows: multiples(9, 1), Taps: multiples(micro.Planes, 9),
+		TapStep: plane, PanelStep: micro.Panel, Places: multiples(9, span),
+	}
+	c.spans(depth, micro.Lanes, func(w *worker, lo, hi int) {
+		sums, p := partial.in(&c.shared), back
+		for j := range micro.Planes {
+			c.addShares(sums, size, j*plane+lo*k, j*plane+hi*k)
+		}
+		p.B, p.Output = sums[lo*k:], micro.FloatOutput{Y: cells.in(&w.local), Floor: linear}
+		c.micro.Dense(p, 0, span)
+		for cell := range 9 {
+			c.micro.Transpose(micro.Transpose{From: p.Output.Y[cell*span:], FromStep: k, To: dw[cell*depth+lo:], ToStep: 9 * depth, Rows: hi - lo}, 0, k)
+		}
+	})
+}
+
+// staysExact reports whether every sum that the filters can make lies within the integer method's limit.
+func staysExact(f filters[int8], zero int32) bool {
+	above, below := int(127-zero), int(zero+128)
+	for column := range f.columns {
+		positive, negative := 0, 0
+		for _, w := range f.values[column*f.columnStep:][:f.columnStep] {
+			positive, negative = positive+max(int(w), 0), negative+max(-int(w), 0)
+		}
+		if max(positive*above+negative*below, positive*below+negative*above) > micro.IntWinogradLimit {
+			return false
+		}
+	}
+	return true
+}
