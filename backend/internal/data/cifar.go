@@ -17,7 +17,8 @@ var cifarShape = model.Shape{C: 3, H: 32, W: 32}
 // cifar describes one of CIFAR's binary layouts. A file is a bare run of records, each some label bytes and then the
 // red, green and blue planes of an image.
 type cifar struct {
-	title string
+	// title is for messages, and set is the named set that has this layout.
+	title, set string
 	// labelBytes counts the bytes ahead of the image. The last of them is the label.
 	labelBytes, classes int
 	// train matches the training files, and captures a file's number if it has one.
@@ -27,11 +28,11 @@ type cifar struct {
 
 var (
 	cifar10 = cifar{
-		title: "CIFAR-10", labelBytes: 1, classes: 10, train: regexp.MustCompile(`(?i)^data_batch_(\d+)\.bin$`),
+		title: "CIFAR-10", set: "cifar10", labelBytes: 1, classes: 10, train: regexp.MustCompile(`(?i)^data_batch_(\d+)\.bin$`),
 		firstTrain: "data_batch_1.bin", test: "test_batch.bin", names: "batches.meta.txt",
 	}
 	cifar100 = cifar{
-		title: "CIFAR-100", labelBytes: 2, classes: 100, train: regexp.MustCompile(`(?i)^train()\.bin$`),
+		title: "CIFAR-100", set: "cifar100", labelBytes: 2, classes: 100, train: regexp.MustCompile(`(?i)^train()\.bin$`),
 		firstTrain: "train.bin", test: "test.bin", names: "fine_label_names.txt",
 	}
 	pickledCIFAR = regexp.MustCompile(`^(data_batch_\d|test_batch|batches\.meta|meta)$`)
@@ -74,7 +75,7 @@ func (f *folder) find(name string) string {
 }
 
 func (c cifar) read(f *folder, only string) (*source, error) {
-	s := &source{classes: numbers(c.classes), noTrain: fmt.Errorf("%s is missing", f.show(c.firstTrain))}
+	s := &source{set: c.set, classes: numbers(c.classes), noTrain: fmt.Errorf("%s is missing", f.show(c.firstTrain))}
 	train, test := []string{only}, ""
 	if only == "" {
 		train, test = c.batches(f, s), f.find(c.test)

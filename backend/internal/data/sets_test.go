@@ -61,6 +61,9 @@ func TestNamedSetsAreFoundInFolders(t *testing.T) {
 		noted(t, d, "cifar10 is read from "+place+", which has 6 training and 2 test images where the published set has 50000 and 10000")
 	}
 	same(t, "train", smallIDX.under("MNIST/raw").load(t, Request{Source: "mnist", Folders: []string{"."}}).Train, wantTrain)
+
+	_, err := Load(t.Context(), inside(t, smallCIFAR.under("cifar100").write(t), Request{Source: "cifar100", Folders: []string{"."}}))
+	fails(t, err, "is named after cifar100, but holds cifar10")
 }
 
 // pretend puts a set called "small", with the files of smallIDX, in the table for one test.
