@@ -19,7 +19,7 @@ func runState(state protocol.CellState) app.UI {
 	case protocol.Running:
 		parts = append(parts, badge("running", "Running"))
 		if p := state.Progress; p.Total > 0 {
-			parts = append(parts, app.Span().Text(p.Label),
+			parts = append(parts, app.Span().Class("label").Text(p.Label),
 				app.Progress().Aria("label", p.Label).Max(p.Total).Value(p.Done),
 				app.Span().Class("left").Text(progressText(p)))
 		}

@@ -85,7 +85,7 @@ func (p *page) follow() {
 // chosenParams lists the parameters that differ from their defaults. A cell that refuses a value shows no control for
 // it, so this is the way back.
 func chosenParams(p *page) app.UI {
-	items := []app.UI{app.Span().Text("Parameters set here:")}
+	items := []app.UI{app.Span().Text("Changed parameters:")}
 	for _, name := range slices.Sorted(maps.Keys(p.State.Params)) {
 		reset := func(app.Context, app.Event) { p.send(protocol.Command{Action: protocol.ActionResetParam, Name: name}) }
 		items = append(items, app.Button().Class("badge").Attr("title", "Reset "+name+" to its default").OnClick(reset, name).

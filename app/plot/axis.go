@@ -28,9 +28,10 @@ func (s *span) add(v float64) {
 	s.low, s.high = min(s.low, v), max(s.high, v)
 }
 
-// padded returns the span with a share of its length added at both ends, but not across zero.
+// padded returns the span with a share of its length added at both ends, and at least a hundredth of its values' size,
+// but not across zero.
 func (s span) padded(share float64) span {
-	margin := (s.high - s.low) * share
+	margin := max((s.high-s.low)*share, math.Abs(s.high)/100)
 	wider := span{s.low - margin, s.high + margin, s.any}
 	if s.low >= 0 {
 		wider.low = max(0, wider.low)

@@ -91,7 +91,9 @@ func SVG(chart protocol.Chart, table *protocol.Table) string {
 		xs.add(chart.XMax)
 	}
 	if scatter {
-		xs, ys = xs.padded(0.15), ys.padded(0.2)
+		// A tight frame would make a trivial difference between two points look like a large one.
+		xs.add(0)
+		xs, ys = xs.padded(0.05), ys.padded(0.2)
 	}
 
 	p := picture{x: newAxis(xs, left, right, scatter), y: newAxis(ys, bottom, top, true)}

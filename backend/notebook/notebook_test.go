@@ -84,7 +84,7 @@ func TestParseRefuses(t *testing.T) {
 		"---\npith: one\n---\n":                `write "pith: 1"`,
 		"---\npith: 0\n---\n":                  `write "pith: 1"`,
 		"a\ncaf\xe9\n":                         "line 2 is not UTF-8",
-		"#\x00 \x00A\x00":                      "line 1 is not UTF-8",
+		"#\x00 \x00A\x00":                      "line 1 holds a NUL",
 	} {
 		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Parse(%q) = %v, want %q", text, err, want)

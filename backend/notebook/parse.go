@@ -25,8 +25,11 @@ func Parse(text string) (*Notebook, error) {
 	body := newlines.Replace(strings.TrimPrefix(text, byteOrderMark))
 	lines := strings.Split(strings.TrimSuffix(body, "\n"), "\n")
 	for i, line := range lines {
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+		if !utf8.ValidString(line) {
 			return nil, fmt.Errorf("line %d is not UTF-8 text; save the file with the UTF-8 encoding", i+1)
+		}
+		if strings.ContainsRune(line, 0) {
+			return nil, fmt.Errorf("line %d holds a NUL byte; remove it, or if the file is UTF-16, save it as UTF-8", i+1)
 		}
 	}
 	n := &Notebook{text: text, layouts: map[string]layout{}}

@@ -153,6 +153,12 @@ func (p *tab) click(element string, options ...chromedp.MouseOption) {
 		const box = e.getBoundingClientRect();
 		return [box.x + box.width / 2, box.y + box.height / 2];
 	})`)
+	// A block's tools take clicks only once the pointer is over the block.
+	near := value[[]float64](p, `[(`+element+`).closest(".block") ?? `+element+`].flatMap((e) => {
+		const box = e.getBoundingClientRect();
+		return [box.x + 2, Math.max(0, box.y + 12)];
+	})`)
+	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, near[0], near[1]))
 	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]), chromedp.MouseClickXY(at[0], at[1], options...))
 }
 
@@ -180,7 +186,7 @@ func (p *tab) shiftEnter() {
 	}
 }
 
-// screenshot saves the whole page in both colour schemes, if pictures are wanted.
+// screenshot saves what the window shows in both colour schemes, if pictures are wanted.
 func (p *tab) screenshot(name string) {
 	p.Helper()
 	folder := os.Getenv("PITH_TEST_SCREENSHOTS")
@@ -188,7 +194,6 @@ func (p *tab) screenshot(name string) {
 		return
 	}
 	must(p.T, os.MkdirAll(folder, 0o777))
-	p.do(chromedp.EmulateViewport(1280, value[int64](p, "document.documentElement.scrollHeight")))
 	for _, scheme := range []string{"dark", "light"} {
 		_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
@@ -198,5 +203,4 @@ func (p *tab) screenshot(name string) {
 		must(p.T, err)
 		must(p.T, os.WriteFile(filepath.Join(folder, name+"-"+scheme+".png"), picture, 0o666))
 	}
-	p.do(chromedp.EmulateViewport(1280, 860))
 }

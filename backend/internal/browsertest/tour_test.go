@@ -17,31 +17,35 @@ import (
 
 func TestTheTour(t *testing.T) {
 	chromium := startBrowser(t)
-	s := serve(t, t.TempDir())
+	s := serve(t, t.TempDir(), "--threads", "1") // Many cores could finish between two updates.
 	p := openTab(t, chromium, s.address)
 	p.await(`location.search === "" && button("Open the tour")`)
 	p.screenshot("home")
 	p.press("Open the tour")
 	p.await(`text(".prose h1") === "A tour of Pith" && button("Run all")`)
 
+	p.screenshot("tour")
+
 	// The page keeps its own record, so that nothing depends on how often this test gets to look.
 	value[bool](p, `!(window.lengths = new Set(), new MutationObserver(() => {
 		if (points() > 0) lengths.add(points());
-		window.sawTimeLeft ||= all("progress").length > 0 && / left/.test(text(".run-state"));
 	}).observe(document.body, {childList: true, subtree: true, characterData: true}))`)
 	p.press("Run all")
-	p.await(`points() > 0`)
+	p.await(`points() > 0 || all(".block.failed").length > 0`)
 	p.screenshot("tour-running")
 	p.await(`all(".block.failed").length > 0 || all(".block.cell").every((c) => c.matches(".done"))`)
 	p.await(`all(".block.failed").length > 0 || all("a[download]").length > 0`)
-	p.screenshot("tour")
+	p.screenshot("tour-end")
 	if failure := value[string](p, `text(".output.error")`); failure != "" {
 		t.Fatal(failure)
 	}
-	if lengths := value[[]int](p, "[...lengths]"); len(lengths) < 2 || lengths[0] >= slices.Max(lengths) || !value[bool](p, "sawTimeLeft") {
-		t.Errorf("the curve should grow beside the time left; its lengths were %v", lengths)
+	if lengths := value[[]int](p, "[...lengths]"); len(lengths) < 2 || lengths[0] >= slices.Max(lengths) {
+		t.Errorf("the curve should grow; its lengths were %v", lengths)
 	}
 	p.await(`all(".plot .label").length >= 2 && /Passed/.test(text(".output.check")) && /cpu/i.test(text(".device"))`)
+
+	p.click(`all(".plot .label")[0].closest(".outputs").querySelector("table")`)
+	p.screenshot("tour-compare")
 
 	table := value[[][]string](p, `all("table").map((t) => [...t.rows].map((r) => [...r.cells].map((c) => c.innerText))).find((t) => t[2]?.[0] === "int8")`)
 	number := func(row int, heading string) float64 {
@@ -96,7 +100,7 @@ func TestARunOutlivesItsTabUntilInterrupted(t *testing.T) {
 		"data = load_data(\"fashion-mini\")\nm = train(build_model(\"lenet\", data), data, epochs=2000)", "print(6 * 7)"), "--threads", "1")
 	p := openTab(t, chromium, s.address)
 	p.press("Run all")
-	p.await(`points() > 0 && cell(1).matches(".queued")`)
+	p.await(`points() > 0 && cell(1).matches(".queued") && / · .* left/.test(text(".run-state"))`)
 	const reached = `Number(all("progress")[0].value)`
 	before := value[float64](p, reached)
 	p.close()

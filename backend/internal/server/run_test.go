@@ -246,6 +246,19 @@ func TestOutputsComeBackWithoutRunning(t *testing.T) {
 	}
 }
 
+func TestADeletedCellLeavesNoOutputsBehind(t *testing.T) {
+	b := newBench(t, "x = f(1)", "x = f(2)")
+	c := b.dial()
+	c.run(0)
+	c.expect("done -")
+	c.edit(notebook.Edit{Op: notebook.Delete, ID: c.id(0)})
+	c.expect("-")
+	b.restart(func(*Options) {})
+	if got := b.dial().summary(); got != "-" {
+		t.Errorf("the cell that never ran is %s", got)
+	}
+}
+
 func TestStoppingKeepsTheCurveSoFar(t *testing.T) {
 	b := newBench(t, "stream()")
 	b.dial().run(0)

@@ -73,11 +73,17 @@ func (s *session) sync() {
 		}
 	case s.disk.edited && s.notebook.String() != s.disk.text:
 		conflict("Another program changed the file while you were editing.")
+	case beingWritten(s.file): // Half a file would lose the outputs of the other half.
 	default:
 		if err := s.load(text); err != nil {
 			conflict("Another program changed the file, and it cannot be opened: " + err.Error() + ".")
 		}
 	}
+}
+
+func beingWritten(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && time.Since(info.ModTime()).Abs() < 100*time.Millisecond
 }
 
 func (s *session) save() {

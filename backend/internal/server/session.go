@@ -151,6 +151,9 @@ func (s *session) handle(t *tab, c protocol.Command) {
 				s.disk.text = s.beforeLoad // The person had not seen the file's change yet, so this is a conflict.
 			}
 			s.dropDeleted()
+			if c.Edit.Op != notebook.SetSource && s.cell(c.Edit.ID).last != nil {
+				s.saveOutputs()
+			}
 		}
 	case protocol.ActionRun:
 		s.enqueue(c.Cell)
