@@ -101,6 +101,7 @@ func (c contest[O]) decide(b *builder, op *O, key string) (winner choice, err er
 	standIn := c.standIn(stage)
 	if errors.Is(stage.err, kernels.ErrOutOfMemory) {
 		// With no room for trials, the first route that can be trusted unseen will do for now.
+		stage.free()
 		winner, _, err = c.fastest(d.policy, func(r *route[O], rank int) (float64, error) {
 			if r.doubtful {
 				return 0, cudnn.ErrNoMoreEngines

@@ -11,8 +11,18 @@ import (
 	"pith/kernels/cuda/internal/source"
 )
 
-// How many engines are timed. Plain ones are ready made, and each fused one must be compiled.
-const plainEngines, fusedEngines = 10, 2
+// fusedEngines is how many engines are timed for a fused graph. Each must be compiled first.
+const fusedEngines = 2
+
+// plainEngines returns how many ready-made engines are timed. A small layer gets more: each takes only
+// microseconds, and for narrow ones the head of cuDNN's list is a dozen variants of a single engine.
+func plainEngines(p cudnn.Problem) int {
+	size := p.Positions(kernels.Size{H: p.Input[1], W: p.Input[2]})
+	if p.Input[0]*size.H*size.W*p.Outputs*p.Size.H*p.Size.W*p.Input[3]/p.Groups < 1<<30 {
+		return 24
+	}
+	return 10
+}
 
 // operands gives cuDNN's operands their tensors. Nil ones are absent.
 type operands map[cudnn.Operand]*kernels.Tensor
@@ -66,14 +76,14 @@ func (b *builder) engine(p cudnn.Problem, tier cudnn.Tier, rank int, tensors ope
 
 // floatRoutes returns the routes that every float convolution has: cuDNN's plain convolution, from its best tier
 // that has an engine, and failing all those a kernel of conv.cu.
-func floatRoutes[O any](plain func(b *builder, o *O, tier cudnn.Tier, rank int), direct func(b *builder, o *O)) []route[O] {
+func floatRoutes[O any](p cudnn.Problem, plain func(*builder, *O, cudnn.Tier, int), direct func(*builder, *O)) []route[O] {
 	from := func(tier cudnn.Tier) func(*builder, *O, int) {
 		return func(b *builder, o *O, rank int) { plain(b, o, tier, rank) }
 	}
 	return []route[O]{
-		{name: "plain", lower: from(cudnn.Preferred), engines: plainEngines},
-		{name: "fallback", lower: from(cudnn.Fallback), engines: plainEngines, reserve: true},
-		{name: "unrepeatable", lower: from(cudnn.Unrepeatable), engines: plainEngines, reserve: true},
+		{name: "plain", lower: from(cudnn.Preferred), engines: plainEngines(p)},
+		{name: "fallback", lower: from(cudnn.Fallback), engines: plainEngines(p), reserve: true},
+		{name: "unrepeatable", lower: from(cudnn.Unrepeatable), engines: plainEngines(p), reserve: true},
 		{name: "direct", lower: func(b *builder, o *O, _ int) { direct(b, o) }, reserve: true},
 	}
 }
@@ -89,7 +99,7 @@ func (b *builder) conv(op *kernels.Conv) {
 	whole := bare
 	whole.Epilogue = cudnn.Epilogue{Bias: op.Bias != nil, Residual: op.Residual != nil, ReLU: op.Activation == kernels.ReLU}
 
-	routes := floatRoutes(func(b *builder, o *kernels.Conv, tier cudnn.Tier, rank int) {
+	routes := floatRoutes(bare, func(b *builder, o *kernels.Conv, tier cudnn.Tier, rank int) {
 		b.engine(bare, tier, rank, operands{cudnn.X: o.X, cudnn.W: o.W, cudnn.Y: o.Y})
 		if whole != bare {
 			b.add(o.Y, o.Residual, o.Bias, o.Activation, o.Y)
@@ -120,7 +130,7 @@ func (b *builder) convGradInput(op *kernels.ConvGradInput) {
 	p := b.problem(cudnn.GradInput, op.Geometry, op.DX, op.DY)
 	inPlace := address(op.Addend) == address(op.DX)
 
-	routes := floatRoutes(func(b *builder, o *kernels.ConvGradInput, tier cudnn.Tier, rank int) {
+	routes := floatRoutes(p, func(b *builder, o *kernels.ConvGradInput, tier cudnn.Tier, rank int) {
 		gradient := o.DX
 		if inPlace {
 			gradient = b.temporary(o.DX.Type, o.DX.Shape...)
@@ -137,7 +147,7 @@ func (b *builder) convGradInput(op *kernels.ConvGradInput) {
 		accumulating := p
 		accumulating.Accumulate = true
 		routes = append(routes, route[kernels.ConvGradInput]{
-			name: "fused", engines: plainEngines,
+			name: "fused", engines: plainEngines(p),
 			lower: func(b *builder, o *kernels.ConvGradInput, rank int) {
 				b.engine(accumulating, cudnn.Preferred, rank, operands{cudnn.X: o.DX, cudnn.W: o.W, cudnn.Y: o.DY})
 			},
@@ -161,7 +171,7 @@ func (b *builder) convGradFilter(op *kernels.ConvGradFilter) {
 	p := b.problem(cudnn.GradFilter, op.Geometry, op.X, op.DY)
 	contest[kernels.ConvGradFilter]{
 		key: fmt.Sprintf("%+v", p),
-		routes: floatRoutes(func(b *builder, o *kernels.ConvGradFilter, tier cudnn.Tier, rank int) {
+		routes: floatRoutes(p, func(b *builder, o *kernels.ConvGradFilter, tier cudnn.Tier, rank int) {
 			b.engine(p, tier, rank, operands{cudnn.X: o.X, cudnn.W: o.DW, cudnn.Y: o.DY})
 		}, func(b *builder, o *kernels.ConvGradFilter) {
 			b.direct("conv_grad_filter", o.DW, o.Geometry, o.X, o.DY, o.X.Shape[0], o.X, o.DY, o.DW)

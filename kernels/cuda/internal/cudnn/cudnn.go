@@ -76,6 +76,8 @@ func New(lib *library.Library) (*Library, error) {
 type Handle struct {
 	lib *Library
 	raw uintptr
+	// target is the attributes that tell each kind of descriptor which GPU it is for.
+	target map[int32][]attribute
 }
 
 // NewHandle returns a handle whose work goes on a stream.
@@ -88,7 +90,16 @@ func (l *Library) NewHandle(stream uintptr) (*Handle, error) {
 		h.Destroy()
 		return nil, err
 	}
+	h.target = map[int32][]attribute{
+		kindGraph: {attr(attrGraphHandle, typeHandle, h.raw)},
+		kindPlan:  {attr(attrPlanHandle, typeHandle, h.raw)},
+	}
 	return h, nil
+}
+
+// build makes a descriptor for the handle's GPU.
+func (h *Handle) build(a *arena, what string, kind int32, attributes ...attribute) descriptor {
+	return a.build(what, kind, slices.Concat(h.target[kind], attributes)...)
 }
 
 // Destroy frees the handle. Its searches are closed first.

@@ -37,8 +37,7 @@ type Search struct {
 func (h *Handle) Search(p Problem) *Search {
 	s := &Search{handle: h, arena: arena{lib: h.lib}, engines: map[Tier][]descriptor{}, plans: map[descriptor]*Plan{}}
 	operations := s.arena.operations(p)
-	graph := s.arena.build("a graph", kindGraph,
-		attr(attrGraphHandle, typeHandle, h.raw), attr(attrGraphOps, typeDescriptor, operations...))
+	graph := h.build(&s.arena, "a graph", kindGraph, attr(attrGraphOps, typeDescriptor, operations...))
 	if s.arena.err == nil {
 		s.collect(p, graph, heuristicsA, Preferred)
 		s.collect(p, graph, heuristicsFallback, Fallback)
@@ -49,7 +48,7 @@ func (h *Handle) Search(p Problem) *Search {
 // collect adds one heuristic's engines to a tier. A heuristic that fails adds none.
 func (s *Search) collect(p Problem, graph descriptor, mode int32, tier Tier) {
 	a := &s.arena
-	heuristics := a.build("heuristics", kindHeuristics,
+	heuristics := s.handle.build(a, "heuristics", kindHeuristics,
 		attr(attrHeuristicsMode, typeHeuristicsMode, mode), attr(attrHeuristicsGraph, typeDescriptor, graph))
 	configs := make([]descriptor, MaxEngines)
 	for i := range configs {
@@ -57,10 +56,7 @@ func (s *Search) collect(p Problem, graph descriptor, mode int32, tier Tier) {
 	}
 	for _, config := range read(a, heuristics, attrHeuristicsResults, typeDescriptor, configs) {
 		a.err = nil
-		engine := []descriptor{a.empty(kindEngine)}
-		read(a, config, attrConfigEngine, typeDescriptor, engine)
-		numerical := read(a, engine[0], attrEngineNumericalNotes, typeNumericalNote, make([]int32, 32))
-		behavior := read(a, engine[0], attrEngineBehaviorNotes, typeBehaviorNote, make([]int32, 32))
+		numerical, behavior := a.notes(config)
 		switch {
 		case a.err != nil || !p.allows(numerical, behavior):
 		case slices.Contains(numerical, noteNondeterministic):
@@ -70,6 +66,14 @@ func (s *Search) collect(p Problem, graph descriptor, mode int32, tier Tier) {
 		}
 	}
 	a.err = nil
+}
+
+// notes returns what a configuration's engine says about its arithmetic, and about its other habits.
+func (a *arena) notes(config descriptor) (numerical, behavior []int32) {
+	engine := []descriptor{a.empty(kindEngine)}
+	read(a, config, attrConfigEngine, typeDescriptor, engine)
+	return read(a, engine[0], attrEngineNumericalNotes, typeNumericalNote, make([]int32, 32)),
+		read(a, engine[0], attrEngineBehaviorNotes, typeBehaviorNote, make([]int32, 32))
 }
 
 // allows reports whether an engine with these notes computes the problem as it is defined.
@@ -96,8 +100,7 @@ func (s *Search) Plan(tier Tier, rank int) (*Plan, error) {
 		return plan, nil
 	}
 	plan := &Plan{handle: s.handle, arena: arena{lib: s.handle.lib}}
-	plan.descriptor = plan.arena.build("an engine", kindPlan,
-		attr(attrPlanHandle, typeHandle, s.handle.raw), attr(attrPlanConfig, typeDescriptor, config))
+	plan.descriptor = s.handle.build(&plan.arena, "an engine", kindPlan, attr(attrPlanConfig, typeDescriptor, config))
 	workspace := []int64{0}
 	read(&plan.arena, plan.descriptor, attrPlanWorkspace, typeInt64, workspace)
 	if err := plan.arena.err; err != nil {

@@ -1,0 +1,102 @@
+package schedule
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"pith/kernels"
+)
+
+// memory is a buffer whose cells are numbers, one for each byte.
+type memory struct {
+	kernels.Buffer
+	cells [12]int
+}
+
+func at(m *memory, offset, bytes int) *kernels.Tensor {
+	return &kernels.Tensor{Type: kernels.U8, Shape: []int{bytes}, Buffer: m, Offset: offset}
+}
+
+// run stands in for op i: it writes a hash of i and of all that it reads.
+func run(i int, op kernels.Op) {
+	cells := func(t *kernels.Tensor) []int {
+		if t == nil {
+			return nil
+		}
+		return t.Buffer.(*memory).cells[t.Offset:][:t.Bytes()]
+	}
+	reads, writes := op.Operands()
+	hash := i + 1
+	for _, t := range reads {
+		for _, cell := range cells(t) {
+			hash = hash*1_000_003 + cell
+		}
+	}
+	for _, t := range writes {
+		for j := range cells(t) {
+			cells(t)[j] = hash
+		}
+	}
+}
+
+func TestEveryOrderThatAPlanAllowsGivesTheSameResult(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		buffers := []*memory{{}, {}}
+		tensor := func() *kernels.Tensor {
+			return at(buffers[rapid.IntRange(0, 1).Draw(t, "buffer")], rapid.IntRange(0, 9).Draw(t, "offset"), rapid.IntRange(1, 3).Draw(t, "bytes"))
+		}
+		ops := make([]kernels.Op, rapid.IntRange(0, 24).Draw(t, "ops"))
+		for i := range ops {
+			if ops[i] = (&kernels.Add{A: tensor(), Y: tensor()}); rapid.Bool().Draw(t, "side") {
+				ops[i] = &kernels.ConvGradFilter{X: tensor(), DY: tensor(), DW: tensor()}
+			}
+			run(i, ops[i])
+		}
+		want := []memory{*buffers[0], *buffers[1]}
+		*buffers[0], *buffers[1] = memory{}, memory{}
+
+		slots, done := Plan(ops), make([]bool, len(ops))
+		next := func(stream int) int {
+			for i, slot := range slots {
+				if slot.Stream == stream && !done[i] {
+					if slot.After == None || done[slot.After] {
+						return i
+					}
+					break
+				}
+			}
+			return None
+		}
+		for range ops {
+			ready := slices.DeleteFunc([]int{next(Main), next(Side)}, func(i int) bool { return i == None })
+			if len(ready) == 0 {
+				t.Fatalf("the streams wait for each other: %v", slots)
+			}
+			i := rapid.SampledFrom(ready).Draw(t, "next")
+			run(i, ops[i])
+			done[i] = true
+		}
+		if got := []memory{*buffers[0], *buffers[1]}; !slices.Equal(got, want) {
+			t.Fatalf("the plan %v left %v, not %v", slots, got, want)
+		}
+	})
+}
+
+func TestAFilterGradientWaitsOnlyForWhatItMust(t *testing.T) {
+	m := new(memory)
+	x, w, dy, dx, dw := at(m, 0, 2), at(m, 2, 2), at(m, 4, 2), at(m, 6, 2), at(m, 8, 2)
+	got := Plan([]kernels.Op{
+		&kernels.Add{A: x, Y: dy},
+		&kernels.ConvGradInput{DY: dy, W: w, DX: dx},
+		&kernels.ConvGradFilter{X: x, DY: dy, DW: dw}, // beside the op before it
+		&kernels.Add{A: dx, Y: dx},
+		&kernels.Add{A: dx, Y: at(m, 5, 1)}, // takes over a byte of dy
+		&kernels.Add{A: dw, Y: w},           // has already waited
+	})
+	want := []Slot{{Main, None}, {Main, None}, {Side, 0}, {Main, None}, {Main, 2}, {Main, None}}
+	if !slices.Equal(got, want) {
+		t.Errorf("the plan is %v, not %v", got, want)
+	}
+}
