@@ -35,8 +35,9 @@ type trainingDisplay struct {
 	bar
 	job   runner.Train
 	chart int
-	// resuming says that the next points are those of a checkpoint.
+	// resuming says that the next report tells how many steps a checkpoint brought, which resumed then holds.
 	resuming bool
+	resumed  int
 	// steps counts the points so far. loss and top1 are summed over the images seen in this epoch.
 	steps, seen int
 	loss, top1  float64
@@ -52,10 +53,14 @@ func (c *cell) newTrainingDisplay(job runner.Train, work making) *trainingDispla
 }
 
 func (d *trainingDisplay) report(e runner.Event) {
+	if d.resuming {
+		d.cell.note("train: resuming from a checkpoint, after step %d of %d", e.Done, e.Total)
+		d.resuming, d.resumed = false, e.Done
+	}
 	if len(e.Points) > 0 {
 		d.cell.grow(d.chart, protocol.Output{Kind: protocol.KindChart, Table: curveTable(e.Points)})
 	}
-	d.pace(d.steps + len(e.Points))
+	d.pace(e.Done)
 	for _, p := range e.Points {
 		images, last := d.job.Batch, !math.IsNaN(p.ValLoss)
 		if last {
@@ -64,17 +69,13 @@ func (d *trainingDisplay) report(e runner.Event) {
 		d.steps, d.seen = d.steps+1, d.seen+images
 		d.loss, d.top1 = d.loss+p.Loss*float64(images), d.top1+p.Top1*float64(images)
 		if last {
-			d.label = fmt.Sprintf("train: epoch %.0f/%d: loss %.4f, top1 %.2f, val_loss %.4f, val_top1 %.2f",
-				p.Epoch, d.job.Epochs, d.loss/float64(d.seen), d.top1/float64(d.seen), p.ValLoss, p.ValTop1)
-			d.seen, d.loss, d.top1 = 0, 0, 0
-			if !d.resuming {
+			if d.steps > d.resumed {
+				d.label = fmt.Sprintf("train: epoch %.0f/%d: loss %.4f, top1 %.2f, val_loss %.4f, val_top1 %.2f",
+					p.Epoch, d.job.Epochs, d.loss/float64(d.seen), d.top1/float64(d.seen), p.ValLoss, p.ValTop1)
 				d.draw(d.steps, len(d.job.Rates))
 			}
+			d.seen, d.loss, d.top1 = 0, 0, 0
 		}
 	}
-	if d.resuming {
-		d.cell.note("train: resuming from a checkpoint, after step %d of %d", d.steps, len(d.job.Rates))
-		d.resuming = false
-	}
-	d.draw(d.steps, len(d.job.Rates))
+	d.draw(e.Done, len(d.job.Rates))
 }

@@ -9,18 +9,23 @@ import (
 	"pith/backend/protocol"
 )
 
-// The most that one cell shows. Past these a runaway loop would only swamp the page and the manifest.
-const (
-	maxPrintedBytes = 2 << 20
-	maxPrints       = 50_000
-	maxOutputs      = 1000
+// Limits is the most that one cell shows, so that a runaway loop swamps nothing.
+type Limits struct{ PrintedBytes, Outputs int }
+
+// The limits for a page, and for a terminal, whose output may well be going to a file.
+var (
+	PageLimits     = Limits{PrintedBytes: 2 << 20, Outputs: 1000}
+	TerminalLimits = Limits{PrintedBytes: 128 << 20, Outputs: 100_000}
 )
+
+// shortestLine is what a line counts as at least, in bytes. A page is slowed by lines as much as by letters.
+const shortestLine = 40
 
 // page is what a cell has shown so far.
 type page struct {
 	// printing says that the last output is text, which the next print continues.
-	printing      bool
-	prints, bytes int
+	printing bool
+	bytes    int
 	// once holds the notes and parameters shown, which are not shown twice.
 	once map[string]bool
 }
@@ -28,13 +33,13 @@ type page struct {
 // output shows something, and returns its index, or -1 if it is left out.
 func (c *cell) output(o protocol.Output) int {
 	c.page.printing = false
-	if c.Replay || c.Outputs > maxOutputs {
+	if c.Replay || c.Outputs > c.config.Limits.Outputs {
 		return -1
 	}
 	index := c.Outputs
 	c.Outputs++
-	if index == maxOutputs {
-		c.grow(index, protocol.Output{Kind: protocol.KindNote, Text: fmt.Sprintf("a cell shows at most %d outputs; the rest are left out", maxOutputs)})
+	if index == c.config.Limits.Outputs {
+		c.grow(index, protocol.Output{Kind: protocol.KindNote, Text: fmt.Sprintf("a cell shows at most %d outputs; the rest are left out", index)})
 		return -1
 	}
 	c.grow(index, o)
@@ -49,20 +54,18 @@ func (c *cell) grow(index int, o protocol.Output) {
 }
 
 func (c *cell) print(line string) {
-	room := maxPrintedBytes - c.page.bytes
-	if c.page.prints++; c.page.prints <= maxPrints && room > 0 {
+	room := c.config.Limits.PrintedBytes - c.page.bytes
+	if room > 0 {
 		o := protocol.Output{Kind: protocol.KindText, Text: strings.ToValidUTF8(line[:min(len(line), room)], "\uFFFD") + "\n"}
 		if c.page.printing {
 			c.grow(c.Outputs-1, o)
 		} else {
 			c.page.printing = c.output(o) >= 0
 		}
-		if c.page.bytes += len(o.Text); len(line) <= room {
-			return
-		}
+		c.page.bytes += max(len(o.Text), shortestLine)
 	}
-	if c.first("printed too much") {
-		c.note("a cell prints at most %s times and %d MB; the rest is left out", protocol.Count(maxPrints), maxPrintedBytes>>20)
+	if room <= 0 || len(line) > room {
+		c.note("the cell has printed as much as it may; the rest is left out")
 	}
 }
 

@@ -29,7 +29,8 @@ type Config struct {
 	// Open opens the device. Its note, if any, is shown.
 	Open func() (r runner.Runner, note string, err error)
 	// Fresh ignores the results that were stored before this session.
-	Fresh bool
+	Fresh  bool
+	Limits Limits
 }
 
 // Session runs the cells of one notebook, one at a time.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"pith/backend/internal/cells"
@@ -54,6 +55,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	o.Worker.Terminal = true
 	process, err := worker.Start(o.Worker)
 	if err != nil {
 		return err
@@ -97,8 +99,12 @@ type run struct {
 func (r *run) cell(ctx context.Context, block notebook.Block, line int) error {
 	record, start := store.CellRecord{Source: block.Source}, time.Now()
 	request := worker.Request{Cell: worker.Cell{ID: block.ID, Source: block.Source}, Above: r.above, Params: r.Params}
+	room := cells.PageLimits.PrintedBytes
 	outcome, err := r.process.Run(ctx, request, func(e protocol.Event) {
 		r.terminal.show(e)
+		if e.Output != nil && e.Output.Kind == protocol.KindText {
+			e.Output.Text, room = clip(e.Output.Text, room)
+		}
 		record.Outputs = e.AddTo(record.Outputs)
 	})
 	r.terminal.clear()
@@ -130,6 +136,17 @@ func (r *run) cell(ctx context.Context, block notebook.Block, line int) error {
 		return ErrReported
 	}
 	return r.terminal.err
+}
+
+// clip returns as much of some text as there is room for in the manifest, which a page will show, and the room left.
+func clip(text string, room int) (string, int) {
+	switch {
+	case len(text) <= room:
+		return text, room - len(text)
+	case room < 0:
+		return "", room
+	}
+	return strings.ToValidUTF8(text[:room], "") + "\n(the rest went only to the terminal)\n", -1
 }
 
 // conclude reports what only the end of the notebook can show.

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
 	"pith/backend/internal/workspace"
-	"pith/backend/protocol"
 )
 
 const subcommand = "worker"
@@ -47,20 +45,20 @@ func serve() error {
 	if err := parent.Receive(&config); err != nil {
 		return err
 	}
-	send := func(r reply) { _ = parent.Send(r) } // If the parent is gone, listen finds out.
-	session, err := newSession(config, send)
+	out := &outbox{parent: parent}
+	session, err := newSession(config, out)
 	if err != nil {
 		return parent.Send(reply{Refusal: err.Error()})
 	}
 	defer session.Close()
-	send(reply{})
+	out.send(reply{})
 
 	jobs := make(chan job, 1)
 	go listen(parent, jobs)
 	book := &book{session: session, kept: map[string]kept{}}
 	for job := range jobs {
-		outcome := book.run(job.ctx, job.request, func(e protocol.Event) { send(encode(e)) })
-		send(reply{Outcome: &outcome})
+		outcome := book.run(job.ctx, job.request, out.report)
+		out.send(reply{Outcome: &outcome})
 	}
 	return nil
 }
@@ -86,7 +84,7 @@ func listen(parent *link.Conn, jobs chan<- job) {
 	os.Exit(1)
 }
 
-func newSession(config Config, send func(reply)) (*cells.Session, error) {
+func newSession(config Config, out *outbox) (*cells.Session, error) {
 	guard, err := workspace.NewGuard(config.Workspace, filepath.Dir(config.Notebook), config.Data)
 	if err != nil {
 		return nil, err
@@ -98,20 +96,13 @@ func newSession(config Config, send func(reply)) (*cells.Session, error) {
 	open := func() (runner.Runner, string, error) {
 		r, note, err := devices.Open(config.Device, config.Threads)
 		if err == nil {
-			send(reply{Device: cells.Describe(r.Info())})
+			out.send(reply{Device: cells.Describe(r.Info())})
 		}
 		return r, note, err
 	}
-	return cells.NewSession(cells.Config{Guard: guard, Store: results, Open: open, Fresh: config.Fresh}), nil
-}
-
-func encode(e protocol.Event) reply {
-	if e.Output == nil {
-		return reply{Progress: e.Progress}
+	limits := cells.PageLimits
+	if config.Terminal {
+		limits = cells.TerminalLimits
 	}
-	output, err := json.Marshal(e.Output)
-	if err != nil {
-		panic(err) // only a number that is not finite, which the cell functions refuse
-	}
-	return reply{Output: output, Table: e.Output.Table, Index: e.Index}
+	return cells.NewSession(cells.Config{Guard: guard, Store: results, Open: open, Fresh: config.Fresh, Limits: limits}), nil
 }

@@ -17,6 +17,8 @@ type Config struct {
 	Threads int
 	// Fresh ignores the results that were stored before the worker started.
 	Fresh bool
+	// Terminal says that the outputs go to a terminal, which takes far more of them than a page.
+	Terminal bool
 }
 
 // Cell is a cell of the notebook.
