@@ -6,7 +6,10 @@ import (
 )
 
 // output is micro.FloatOutput or micro.IntOutput.
-type output[O any] interface{ From(element, column int) O }
+type output[O any] interface {
+	From(element, column int) O
+	Memory(lo, hi int) (written, read []byte)
+}
 
 // arithmetic is what differs between a convolution of floats and one of integers.
 type arithmetic[T micro.Operand, O any] struct {

@@ -76,3 +76,60 @@ func (c *compiler) addShares(shares []float32, size, lo, hi int) {
 		c.micro.Add(micro.Add{A: shares, B: shares[other:], Y: shares, Floor: linear}, lo, hi)
 	}
 }
+
+// winogradGradFilter runs the method backward. The gradient of each plane of the filters is the product of that plane
+// of the patches with that plane of dy, summed over the tiles, and Gᵀ then takes the planes back to nine cells.
+func (c *compiler) winogradGradFilter(o *kernels.ConvGradFilter) {
+	depth, k, dw := o.X.Channels(), o.DY.Channels(), floats(o.DW)
+	xBand := newBand(c, tilesOf(newSweep(o.Window, o.X)).cut(blockTiles), floatSource(o.X))
+	squares := xBand.blocks
+	squares.in, squares.channels, squares.size, squares.top, squares.left = sides(o.DY), k, squares.stride, 0, 0
+	dyBand := newBand(c, squares, floatSource(o.DY))
+	most, plane := len(xBand.corners), depth*k+micro.Panel
+	patches, gradients := newPlanes(c, most, depth), newPlanes(c, most, k)
+	rows, taps, places := multiples(depth, 1), multiples(most, patches.tileStep), multiples(depth, k)
+	size := micro.Planes * plane
+	shares := countShares(xBand.count, size)
+	partial := reserve[float32](&c.sharedPlan, shares*size)
+
+	width := micro.Panel * c.panelsPerTask(shares, k, xBand.positions()/shares*micro.Planes*depth)
+	parts := ceilDiv(k, width)
+	c.parallel(shares*parts, func(w *worker, task int) {
+		share, lo := task/parts, task%parts*width
+		hi, sums := min(lo+width, k), micro.FloatOutput{Y: partial.in(&c.shared)[share*size:][:size], Floor: linear}
+		for i := share * xBand.count / shares; i < (share+1)*xBand.count/shares; i++ {
+			part := xBand.block(i)
+			a := transform(w, c.micro.Patches, xBand, part, patches, 0, depth)
+			b := transform(w, c.micro.Gradients, dyBand, part, gradients, lo, hi)
+			p := micro.Product[float32, micro.FloatOutput]{
+				Rows: rows, Taps: taps[:xBand.len(part)], TapStep: gradients.tileStep, PanelStep: micro.Panel, Places: places,
+			}
+			soon := forecast{xBand.memory(i + 1), dyBand.memory(i + 1)}
+			for j := range micro.Planes {
+				p.A, p.B, p.Output = a[j*patches.planeStep:], b[j*gradients.planeStep:], sums.From(j*plane, 0)
+				c.micro.Dense(p, lo, hi)
+				soon.prefetch(j)
+			}
+			sums.Addend = sums.Y
+		}
+	})
+
+	c.localPlan.used = 0
+	span := micro.Lanes * k
+	cells := reserve[float32](&c.localPlan, 9*span)
+	back := micro.Product[float32, micro.FloatOutput]{
+		A: kronecker(&micro.FloatG), Rows: multiples(9, 1), Taps: multiples(micro.Planes, 9),
+		TapStep: plane, PanelStep: micro.Panel, Places: multiples(9, span),
+	}
+	c.spans(depth, micro.Lanes, func(w *worker, lo, hi int) {
+		sums, p := partial.in(&c.shared), back
+		for j := range micro.Planes {
+			c.addShares(sums, size, j*plane+lo*k, j*plane+hi*k)
+		}
+		p.B, p.Output = sums[lo*k:], micro.FloatOutput{Y: cells.in(&w.local), Floor: linear}
+		c.micro.Dense(p, 0, span)
+		for cell := range 9 {
+			c.micro.Transpose(micro.Transpose{From: p.Output.Y[cell*span:], FromStep: k, To: dw[cell*depth+lo:], ToStep: 9 * depth, Rows: hi - lo}, 0, k)
+		}
+	})
+}

@@ -31,19 +31,28 @@ type source[T micro.Operand] struct {
 	values []T
 	// load fills a list with the values from an offset on.
 	load func(to []T, from int)
+	// memory returns the bytes behind some values.
+	memory func(lo, hi int) []byte
 }
 
 func floatSource(t *kernels.Tensor) source[float32] {
 	values := floats(t)
-	return source[float32]{values: values, load: func(to []float32, from int) { copy(to, values[from:]) }}
+	return source[float32]{
+		values: values,
+		load:   func(to []float32, from int) { copy(to, values[from:]) },
+		memory: func(lo, hi int) []byte { return micro.Bytes(values, lo, hi) },
+	}
 }
 
 // intSource takes the zero point out as it widens each value, so that padding is zero as it is for floats.
 func (c *compiler) intSource(t *kernels.Tensor, zero int32) source[int16] {
 	values := int8s(t)
-	return source[int16]{load: func(to []int16, from int) {
-		c.micro.Widen(micro.Widen{X: values[from:][:len(to)], Y: to, Zero: zero}, 0, len(to))
-	}}
+	return source[int16]{
+		load: func(to []int16, from int) {
+			c.micro.Widen(micro.Widen{X: values[from:][:len(to)], Y: to, Zero: zero}, 0, len(to))
+		},
+		memory: func(lo, hi int) []byte { return micro.Bytes(values, lo, hi) },
+	}
 }
 
 // A sweep is a window's way over a batch of images.
@@ -128,6 +137,16 @@ func newBand[T micro.Operand](c *compiler, b blocks, from source[T]) *band[T] {
 	}
 	n.corners = b.offsets(n.layout.every(b.stride))
 	return n
+}
+
+// memory returns the part of the source that block i reads, or nothing beyond the last block.
+func (b *band[T]) memory(i int) []byte {
+	if i >= b.count {
+		return nil
+	}
+	part, from := b.block(i), packedLayout(b.in, b.channels)
+	row := func(below int) int { return min(max(part.row*b.stride.H-b.top+below, 0), b.in.H) }
+	return b.source.memory(from.at(part.image, row(0), 0), from.at(part.image+part.images-1, row(b.reach(part.rows).H), 0))
 }
 
 // fetch returns the pixels of a block, from the corner of its first window on.

@@ -35,11 +35,32 @@ type planes[T any] struct {
 	tileStep, planeStep int
 }
 
-func newPlanes[T any](c *compiler, tiles, channels int) planes[T] {
-	// The gap keeps the planes of a tile from falling in the same few sets of the cache.
-	p := planes[T]{tileStep: channels, planeStep: roundUp(tiles*channels, 64) + cacheLine/sizeOf[T]()}
-	p.room = reserve[T](&c.localPlan, micro.Planes*p.planeStep)
-	return p
+func newPlanes(c *compiler, tiles, channels int) planes[float32] {
+	step := planeBytes(tiles*channels*4) / 4
+	return planes[float32]{room: reserve[float32](&c.localPlan, micro.Planes*step), tileStep: channels, planeStep: step}
+}
+
+// overlappingPlanes puts each plane of sums in the place of the previous plane of patches, which is no longer needed
+// and is still in the nearest cache.
+func overlappingPlanes[T any](c *compiler, tiles, depth, columns int) (patches planes[T], sums planes[float32]) {
+	step := planeBytes(tiles * max(depth*sizeOf[T](), columns*4))
+	all := reserve[byte](&c.localPlan, (micro.Planes+1)*step)
+	patches = planes[T]{room: room[T]{all.offset + step, micro.Planes * step / sizeOf[T]()}, tileStep: depth, planeStep: step / sizeOf[T]()}
+	sums = planes[float32]{room: room[float32]{all.offset, micro.Planes * step / 4}, tileStep: columns, planeStep: step / 4}
+	return patches, sums
+}
+
+// planeBytes makes a plane an odd number of cache lines, or those of a tile would fall in the same few sets of the cache.
+func planeBytes(needed int) int { return (ceilDiv(needed, cacheLine) | 1) * cacheLine }
+
+// A forecast is memory that the transforms will need next. They would wait for it with nothing else to do, so it is
+// asked for a little at a time during the products, which leave the memory idle.
+type forecast [3][]byte
+
+func (f *forecast) prefetch(plane int) {
+	for _, bytes := range f {
+		micro.Prefetch(bytes[len(bytes)*plane/micro.Planes : len(bytes)*(plane+1)/micro.Planes])
+	}
 }
 
 // transform fetches a block and fills the planes with the channels from lo to hi of its squares.
@@ -58,7 +79,7 @@ func (v convolution[T, W, O]) winograd(c *compiler) {
 	c.localPlan.used = 0
 	band := newBand(c, tilesOf(v.sweep).cut(blockTiles), v.source)
 	most, tilePlaces := len(band.corners), v.places.every(band.stride)
-	patches, sums := newPlanes[T](c, most, f.depth), newPlanes[float32](c, most, f.columns)
+	patches, sums := overlappingPlanes[T](c, most, f.depth, f.columns)
 	rows, taps := multiples(most, patches.tileStep), multiples(f.depth/lanesOf[T](), lanesOf[T]())
 	sumPlaces, places := multiples(most, sums.tileStep), band.offsets(tilePlaces)
 	var heights, widths []int
@@ -73,10 +94,17 @@ func (v convolution[T, W, O]) winograd(c *compiler) {
 		part, lo := band.block(task/parts), task%parts*width
 		hi, n, skipped := min(lo+width, f.columns), band.len(part), part.row*band.out.W
 		values, raw := transform(w, a.patches, band, part, patches, 0, f.depth), a.raw(sums.room.in(&w.local))
+		var soon forecast
+		if parts == 1 {
+			first := tilePlaces.at(part.image, part.row, 0)
+			soon[0], soon[1] = v.output.Memory(first, tilePlaces.at(part.image+part.images-1, part.row+part.rows, 0))
+			soon[2] = band.memory(task + 1)
+		}
 		p := micro.Product[T, O]{Rows: rows[:n], Taps: taps, TapStep: matrix.tapStep, PanelStep: matrix.panelStep, Places: sumPlaces[:n]}
 		for plane := range micro.Planes {
 			p.A, p.B, p.Output = values[plane*patches.planeStep:], matrix.group(plane), raw.From(plane*sums.planeStep, 0)
 			a.dense(p, lo, hi)
+			soon.prefetch(plane)
 		}
 		a.tiles(micro.FromPlanes[O]{
 			Sums: raw, TileStep: sums.tileStep, PlaneStep: sums.planeStep,
@@ -121,61 +149,6 @@ func packPlanes[T micro.Operand, W weight, O any](c *compiler, a arithmetic[T, O
 		}
 	})
 	return p
-}
-
-// winogradGradFilter runs the method backward. The gradient of each plane of the filters is the product of that plane
-// of the patches with that plane of dy, summed over the tiles, and Gᵀ then takes the planes back to nine cells.
-func (c *compiler) winogradGradFilter(o *kernels.ConvGradFilter) {
-	depth, k, dw := o.X.Channels(), o.DY.Channels(), floats(o.DW)
-	xBand := newBand(c, tilesOf(newSweep(o.Window, o.X)).cut(blockTiles), floatSource(o.X))
-	squares := xBand.blocks
-	squares.in, squares.channels, squares.size, squares.top, squares.left = sides(o.DY), k, squares.stride, 0, 0
-	dyBand := newBand(c, squares, floatSource(o.DY))
-	most, plane := len(xBand.corners), depth*k+micro.Panel
-	patches, gradients := newPlanes[float32](c, most, depth), newPlanes[float32](c, most, k)
-	rows, taps, places := multiples(depth, 1), multiples(most, patches.tileStep), multiples(depth, k)
-	size := micro.Planes * plane
-	shares := countShares(xBand.count, size)
-	partial := reserve[float32](&c.sharedPlan, shares*size)
-
-	width := micro.Panel * c.panelsPerTask(shares, k, xBand.positions()/shares*micro.Planes*depth)
-	parts := ceilDiv(k, width)
-	c.parallel(shares*parts, func(w *worker, task int) {
-		share, lo := task/parts, task%parts*width
-		hi, sums := min(lo+width, k), micro.FloatOutput{Y: partial.in(&c.shared)[share*size:][:size], Floor: linear}
-		for i := share * xBand.count / shares; i < (share+1)*xBand.count/shares; i++ {
-			part := xBand.block(i)
-			a := transform(w, c.micro.Patches, xBand, part, patches, 0, depth)
-			b := transform(w, c.micro.Gradients, dyBand, part, gradients, lo, hi)
-			p := micro.Product[float32, micro.FloatOutput]{
-				Rows: rows, Taps: taps[:xBand.len(part)], TapStep: gradients.tileStep, PanelStep: micro.Panel, Places: places,
-			}
-			for j := range micro.Planes {
-				p.A, p.B, p.Output = a[j*patches.planeStep:], b[j*gradients.planeStep:], sums.From(j*plane, 0)
-				c.micro.Dense(p, lo, hi)
-			}
-			sums.Addend = sums.Y
-		}
-	})
-
-	c.localPlan.used = 0
-	span := micro.Lanes * k
-	cells := reserve[float32](&c.localPlan, 9*span)
-	back := micro.Product[float32, micro.FloatOutput]{
-		A: kronecker(&micro.FloatG), Rows: multiples(9, 1), Taps: multiples(micro.Planes, 9),
-		TapStep: plane, PanelStep: micro.Panel, Places: multiples(9, span),
-	}
-	c.spans(depth, micro.Lanes, func(w *worker, lo, hi int) {
-		sums, p := partial.in(&c.shared), back
-		for j := range micro.Planes {
-			c.addShares(sums, size, j*plane+lo*k, j*plane+hi*k)
-		}
-		p.B, p.Output = sums[lo*k:], micro.FloatOutput{Y: cells.in(&w.local), Floor: linear}
-		c.micro.Dense(p, 0, span)
-		for cell := range 9 {
-			c.micro.Transpose(micro.Transpose{From: p.Output.Y[cell*span:], FromStep: k, To: dw[cell*depth+lo:], ToStep: 9 * depth, Rows: hi - lo}, 0, k)
-		}
-	})
 }
 
 // staysExact reports whether every sum that the filters can make lies within the integer method's limit.

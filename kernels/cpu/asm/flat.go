@@ -121,20 +121,38 @@ func scaled(q operand.Mem, zero, scale reg.VecVirtual) reg.VecVirtual {
 	return apply(x.VMULPS, scale, apply(x.VCVTDQ2PS, apply(x.VPSUBD, zero, apply(x.VPMOVSXBD, q))))
 }
 
+// sweep rounds each vector's value to y. It takes four at a time while it can, which pack into one register.
+func (r rounding) sweep(y list, value func(here cursor) reg.VecVirtual) {
+	i, hi := load(param("lo")), load(param("hi"))
+	for _, vectors := range []int{4, 1} {
+		loop(i, hi, vectors*lanes, func() {
+			values, places := make([]reg.VecVirtual, vectors), make([]operand.Mem, vectors)
+			for v := range vectors {
+				here := func(l list) operand.Mem { return at(l.first, i, l.size).Offset(v * lanes * int(l.size)) }
+				values[v], places[v] = value(here), here(y)
+			}
+			r.store(values, places)
+		})
+	}
+}
+
 func integerKernels() {
 	kernel("widen", func() {
-		from, to, zero, v := int8s("X"), list{pointer("Y"), 2}, spread(number("Zero")), x.XMM()
+		from, to, zero, i := pointer("X"), pointer("Y"), spread(number("Zero")), load(param("lo"))
 		x.VPACKSSDW(zero, zero, zero)
-		sweep(func(here cursor) {
-			x.VPMOVSXBW(here(from), v)
-			x.VPSUBW(zero.AsX(), v, v)
-			x.VMOVDQU(v, here(to))
-		})
+		for _, width := range []int{2 * lanes, lanes} {
+			loop(i, param("hi"), width, func() {
+				v := part(x.YMM(), width == lanes)
+				x.VPMOVSXBW(at(from, i, 1), v)
+				x.VPSUBW(part(zero, width == lanes), v, v)
+				x.VMOVDQU(v, at(to, i, int16Size))
+			})
+		}
 	})
 	kernel("intAdd", func() { either("B", intAdd) })
 	kernel("quantize", func() {
 		from, to, scale, r := floats("X"), int8s("Y"), spread(number("Scale")), newRounding("Rounding")
-		sweep(func(here cursor) { r.store([]reg.VecVirtual{apply(x.VDIVPS, scale, vector(here(from)))}, here(to)) })
+		r.sweep(to, func(here cursor) reg.VecVirtual { return apply(x.VDIVPS, scale, vector(here(from))) })
 	})
 	kernel("dequantize", func() {
 		from, to, zero, scale := int8s("X"), floats("Y"), spread(number("Zero")), spread(number("Scale"))
@@ -146,11 +164,11 @@ func intAdd(hasB bool) {
 	a, aZero, aMultiplier := int8s("A"), spread(number("AZero")), spread(number("AMultiplier"))
 	b, bZero, bMultiplier := int8s("B"), spread(number("BZero")), spread(number("BMultiplier"))
 	y, r := int8s("Y"), newRounding("Rounding")
-	sweep(func(here cursor) {
+	r.sweep(y, func(here cursor) reg.VecVirtual {
 		v := scaled(here(a), aZero, aMultiplier)
 		if hasB {
 			x.VADDPS(scaled(here(b), bZero, bMultiplier), v, v)
 		}
-		r.store([]reg.VecVirtual{v}, here(y))
+		return v
 	})
 }

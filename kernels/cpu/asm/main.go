@@ -21,6 +21,7 @@ import (
 const (
 	lanes       = 8
 	vectorBytes = 32
+	cacheLine   = 64
 )
 
 // The predicates of VCMPPS.
@@ -37,6 +38,7 @@ func main() {
 	}
 	x.Package(".")
 	floatMode()
+	prefetch()
 	productKernels()
 	winogradKernels()
 	kernel("transpose", transpose)
@@ -56,6 +58,15 @@ func floatMode() {
 
 	x.Implement("writeMXCSR")
 	x.LDMXCSR(address(x.Param("mode")))
+	x.RET()
+}
+
+func prefetch() {
+	x.Implement("Prefetch")
+	memory := x.Param("memory")
+	line, end := load(address(memory.Base())), load(address(memory.Len()))
+	x.LEAQ(at(line, end, 1).Offset(cacheLine-1), end)
+	loop(line, end, cacheLine, func() { x.PREFETCHT1(through(line)) })
 	x.RET()
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	x "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -64,39 +66,64 @@ func (t tile) finishIntegers() {
 			t.storeFloats("Output.Floats", "Output.Rounding.Low")
 			return
 		}
-		r, y := newRounding("Output.Rounding"), advance(pointer("Output.Y"), t.column, 1)
-		for m, row := range t.sums {
-			r.store(row, at(y, t.places[m], 1))
-		}
+		var values []reg.VecVirtual
+		var places []operand.Mem
+		t.byPlace("Output.Y", 1, func(sum reg.VecVirtual, place operand.Mem) {
+			values, places = append(values, sum), append(places, place)
+		})
+		newRounding("Output.Rounding").store(values, places)
 	})
 }
 
-// rounding is a micro.Rounding in registers.
+// rounding is a micro.Rounding in registers: high as floats, zero as int16s, and low, with zero added, as bytes.
 type rounding struct{ low, high, zero reg.VecVirtual }
 
 func newRounding(path string) rounding {
 	r := rounding{spread(number(path + ".Low")), spread(number(path + ".High")), spread(number(path + ".Zero"))}
+	x.VCVTPS2DQ(r.low, r.low)
+	x.VPADDD(r.zero, r.low, r.low)
+	x.VPBROADCASTB(r.low.AsX(), r.low)
 	x.VPACKSSDW(r.zero, r.zero, r.zero)
 	return r
 }
 
-// store rounds one or two vectors of floats to bytes. It spoils the vectors.
-func (r rounding) store(values []reg.VecVirtual, to operand.Mem) {
-	for _, v := range values {
-		x.VMAXPS(r.low, v, v)
-		x.VMINPS(r.high, v, v)
-		x.VCVTPS2DQ(v, v)
+// store rounds each vector of floats to eight bytes, and stores them in order. It spoils the vectors.
+//
+// NaN and any float below the range of int32 convert to the least int32, so the lower bound can wait for the bytes.
+func (r rounding) store(values []reg.VecVirtual, places []operand.Mem) {
+	for four := range slices.Chunk(values, 4) {
+		for _, v := range four {
+			x.VMINPS(v, r.high, v)
+			x.VCVTPS2DQ(v, v)
+		}
+		var words []reg.VecVirtual
+		for two := range slices.Chunk(four, 2) {
+			x.VPACKSSDW(two[len(two)-1], two[0], two[0])
+			x.VPADDSW(r.zero, two[0], two[0])
+			words = append(words, two[0])
+		}
+		bytes, upper := words[0], x.XMM()
+		x.VPACKSSWB(words[len(words)-1], bytes, bytes)
+		x.VPMAXSB(r.low, bytes, bytes)
+		// Packing works within each half of a register, which leaves groups of four bytes to interleave.
+		x.VEXTRACTI128(operand.U8(1), bytes, upper)
+		for i, interleave := range []func(...operand.Op){x.VPUNPCKLDQ, x.VPUNPCKHDQ}[:len(words)] {
+			pair := x.XMM()
+			interleave(upper, bytes.AsX(), pair)
+			storePair(pair, places[2*i:min(2*i+2, len(four))])
+		}
+		places = places[len(four):]
 	}
-	v, upper := values[0], x.XMM()
-	x.VPACKSSDW(values[len(values)-1], v, v)
-	x.VPADDW(r.zero, v, v)
-	x.VPACKSSWB(v, v, v)
-	// Packing works within each half of a register, which leaves groups of four bytes to interleave.
-	x.VEXTRACTI128(operand.U8(1), v, upper)
-	x.VPUNPCKLDQ(upper, v.AsX(), upper)
-	if len(values) == 1 {
-		x.VMOVQ(upper, to)
-	} else {
-		x.VMOVDQU(upper, to)
+}
+
+// storePair stores the first eight bytes of a register, and the second eight if there is a place for them.
+func storePair(pair reg.VecVirtual, places []operand.Mem) {
+	if len(places) == 2 && places[1] == places[0].Offset(lanes) {
+		x.VMOVDQU(pair, places[0])
+		return
+	}
+	x.VMOVQ(pair, places[0])
+	if len(places) == 2 {
+		x.VMOVHPS(pair, places[1])
 	}
 }

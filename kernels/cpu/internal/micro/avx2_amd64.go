@@ -63,6 +63,11 @@ func RestoreDenormals(previous uint32) { writeMXCSR(previous) }
 
 // The program in kernels/cpu/asm reads these declarations, and writes their bodies to avx2_amd64.s.
 
+// Prefetch asks for memory to be brought into the cache, and does not wait for it.
+//
+//go:noescape
+func Prefetch(memory []byte)
+
 func readMXCSR() (mode uint32)
 func writeMXCSR(mode uint32)
 

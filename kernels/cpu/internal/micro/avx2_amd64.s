@@ -16,6 +16,24 @@ TEXT ·writeMXCSR(SB), $0-4
 	LDMXCSR mode+0(FP)
 	RET
 
+// func Prefetch(memory []byte)
+// Requires: MMX+
+TEXT ·Prefetch(SB), $0-24
+	MOVQ memory_base+0(FP), AX
+	MOVQ memory_len+8(FP), CX
+	LEAQ 63(AX)(CX*1), CX
+	JMP  test2
+
+loop1:
+	PREFETCHT1 (AX)
+	ADDQ       $0x00000040, AX
+
+test2:
+	LEAQ 64(AX), DX
+	CMPQ DX, CX
+	JLE  loop1
+	RET
+
 // func denseAVX2(p Product[float32, FloatOutput], lo int, hi int)
 // Requires: AVX, CMOV, FMA3
 TEXT ·denseAVX2(SB), $0-232
@@ -1503,83 +1521,71 @@ skip9:
 	VMULPS       Y12, Y11, Y11
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip11
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y12
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y13
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y14
+	VCVTPS2DQ    Y12, Y12
+	VPADDD       Y14, Y12, Y12
+	VPBROADCASTB X12, Y12
 	VPACKSSDW    Y14, Y14, Y14
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VMINPS       Y0, Y13, Y0
 	VCVTPS2DQ    Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDW       Y14, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPUNPCKLDQ   X1, X0, X1
-	VMOVDQU      X1, (DX)(BX*1)
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMINPS       Y2, Y13, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMINPS       Y3, Y13, Y3
 	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y14, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
-	VPADDW       Y14, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
+	VPADDSW      Y14, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y12, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVDQU      X2, (DX)(BX*1)
+	VPUNPCKHDQ   X1, X0, X0
 	VMOVDQU      X0, (DX)(SI*1)
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMINPS       Y4, Y13, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMINPS       Y5, Y13, Y5
 	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDW       Y14, Y4, Y4
-	VPACKSSWB    Y4, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X0
-	VPUNPCKLDQ   X0, X4, X0
-	VMOVDQU      X0, (DX)(DI*1)
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMINPS       Y6, Y13, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMINPS       Y7, Y13, Y7
 	VCVTPS2DQ    Y7, Y7
+	VPACKSSDW    Y5, Y4, Y4
+	VPADDSW      Y14, Y4, Y4
 	VPACKSSDW    Y7, Y6, Y6
-	VPADDW       Y14, Y6, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X0
-	VPUNPCKLDQ   X0, X6, X0
+	VPADDSW      Y14, Y6, Y6
+	VPACKSSWB    Y6, Y4, Y4
+	VPMAXSB      Y12, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X0
+	VPUNPCKLDQ   X0, X4, X1
+	VMOVDQU      X1, (DX)(DI*1)
+	VPUNPCKHDQ   X0, X4, X0
 	VMOVDQU      X0, (DX)(R8*1)
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
+	VMINPS       Y8, Y13, Y8
 	VCVTPS2DQ    Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
+	VMINPS       Y9, Y13, Y9
 	VCVTPS2DQ    Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
-	VPADDW       Y14, Y8, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VEXTRACTI128 $0x01, Y8, X0
-	VPUNPCKLDQ   X0, X8, X0
-	VMOVDQU      X0, (DX)(R9*1)
-	VMAXPS       Y12, Y10, Y10
-	VMINPS       Y13, Y10, Y10
+	VMINPS       Y10, Y13, Y10
 	VCVTPS2DQ    Y10, Y10
-	VMAXPS       Y12, Y11, Y11
-	VMINPS       Y13, Y11, Y11
+	VMINPS       Y11, Y13, Y11
 	VCVTPS2DQ    Y11, Y11
+	VPACKSSDW    Y9, Y8, Y8
+	VPADDSW      Y14, Y8, Y8
 	VPACKSSDW    Y11, Y10, Y10
-	VPADDW       Y14, Y10, Y10
-	VPACKSSWB    Y10, Y10, Y10
-	VEXTRACTI128 $0x01, Y10, X0
-	VPUNPCKLDQ   X0, X10, X0
+	VPADDSW      Y14, Y10, Y10
+	VPACKSSWB    Y10, Y8, Y8
+	VPMAXSB      Y12, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X0
+	VPUNPCKLDQ   X0, X8, X1
+	VMOVDQU      X1, (DX)(R9*1)
+	VPUNPCKHDQ   X0, X8, X0
 	VMOVDQU      X0, (DX)(R10*1)
 	JMP          done10
 
@@ -1740,59 +1746,52 @@ skip16:
 	VMULPS       Y8, Y7, Y7
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip18
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y8
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y9
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y10
+	VCVTPS2DQ    Y8, Y8
+	VPADDD       Y10, Y8, Y8
+	VPBROADCASTB X8, Y8
 	VPACKSSDW    Y10, Y10, Y10
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y8, Y0, Y0
-	VMINPS       Y9, Y0, Y0
+	VMINPS       Y0, Y9, Y0
 	VCVTPS2DQ    Y0, Y0
-	VMAXPS       Y8, Y1, Y1
-	VMINPS       Y9, Y1, Y1
+	VMINPS       Y1, Y9, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDW       Y10, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPUNPCKLDQ   X1, X0, X1
-	VMOVDQU      X1, (DX)(BX*1)
-	VMAXPS       Y8, Y2, Y2
-	VMINPS       Y9, Y2, Y2
+	VMINPS       Y2, Y9, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMAXPS       Y8, Y3, Y3
-	VMINPS       Y9, Y3, Y3
+	VMINPS       Y3, Y9, Y3
 	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y10, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
-	VPADDW       Y10, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
+	VPADDSW      Y10, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVDQU      X2, (DX)(BX*1)
+	VPUNPCKHDQ   X1, X0, X0
 	VMOVDQU      X0, (DX)(SI*1)
-	VMAXPS       Y8, Y4, Y4
-	VMINPS       Y9, Y4, Y4
+	VMINPS       Y4, Y9, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMAXPS       Y8, Y5, Y5
-	VMINPS       Y9, Y5, Y5
+	VMINPS       Y5, Y9, Y5
 	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDW       Y10, Y4, Y4
-	VPACKSSWB    Y4, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X0
-	VPUNPCKLDQ   X0, X4, X0
-	VMOVDQU      X0, (DX)(DI*1)
-	VMAXPS       Y8, Y6, Y6
-	VMINPS       Y9, Y6, Y6
+	VMINPS       Y6, Y9, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMAXPS       Y8, Y7, Y7
-	VMINPS       Y9, Y7, Y7
+	VMINPS       Y7, Y9, Y7
 	VCVTPS2DQ    Y7, Y7
+	VPACKSSDW    Y5, Y4, Y4
+	VPADDSW      Y10, Y4, Y4
 	VPACKSSDW    Y7, Y6, Y6
-	VPADDW       Y10, Y6, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X0
-	VPUNPCKLDQ   X0, X6, X0
+	VPADDSW      Y10, Y6, Y6
+	VPACKSSWB    Y6, Y4, Y4
+	VPMAXSB      Y8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X0
+	VPUNPCKLDQ   X0, X4, X1
+	VMOVDQU      X1, (DX)(DI*1)
+	VPUNPCKHDQ   X0, X4, X0
 	VMOVDQU      X0, (DX)(R8*1)
 	JMP          done17
 
@@ -1906,35 +1905,33 @@ skip23:
 	VMULPS       Y4, Y3, Y3
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip25
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y4
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y5
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y6
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VPBROADCASTB X4, Y4
 	VPACKSSDW    Y6, Y6, Y6
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y4, Y0, Y0
-	VMINPS       Y5, Y0, Y0
+	VMINPS       Y0, Y5, Y0
 	VCVTPS2DQ    Y0, Y0
-	VMAXPS       Y4, Y1, Y1
-	VMINPS       Y5, Y1, Y1
+	VMINPS       Y1, Y5, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDW       Y6, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPUNPCKLDQ   X1, X0, X1
-	VMOVDQU      X1, (DX)(BX*1)
-	VMAXPS       Y4, Y2, Y2
-	VMINPS       Y5, Y2, Y2
+	VMINPS       Y2, Y5, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMAXPS       Y4, Y3, Y3
-	VMINPS       Y5, Y3, Y3
+	VMINPS       Y3, Y5, Y3
 	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y6, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
-	VPADDW       Y6, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
+	VPADDSW      Y6, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y4, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVDQU      X2, (DX)(BX*1)
+	VPUNPCKHDQ   X1, X0, X0
 	VMOVDQU      X0, (DX)(SI*1)
 	JMP          done24
 
@@ -2085,66 +2082,48 @@ skip34:
 	VMULPS       Y6, Y5, Y5
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip36
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y6
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y7
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y8
+	VCVTPS2DQ    Y6, Y6
+	VPADDD       Y8, Y6, Y6
+	VPBROADCASTB X6, Y6
 	VPACKSSDW    Y8, Y8, Y8
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y6, Y0, Y0
-	VMINPS       Y7, Y0, Y0
+	VMINPS       Y0, Y7, Y0
 	VCVTPS2DQ    Y0, Y0
-	VPACKSSDW    Y0, Y0, Y0
-	VPADDW       Y8, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X9
-	VPUNPCKLDQ   X9, X0, X9
-	VMOVQ        X9, (DX)(BX*1)
-	VMAXPS       Y6, Y1, Y1
-	VMINPS       Y7, Y1, Y1
+	VMINPS       Y1, Y7, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDW       Y8, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X0
-	VPUNPCKLDQ   X0, X1, X0
-	VMOVQ        X0, (DX)(SI*1)
-	VMAXPS       Y6, Y2, Y2
-	VMINPS       Y7, Y2, Y2
+	VMINPS       Y2, Y7, Y2
 	VCVTPS2DQ    Y2, Y2
-	VPACKSSDW    Y2, Y2, Y2
-	VPADDW       Y8, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
-	VMOVQ        X0, (DX)(DI*1)
-	VMAXPS       Y6, Y3, Y3
-	VMINPS       Y7, Y3, Y3
+	VMINPS       Y3, Y7, Y3
 	VCVTPS2DQ    Y3, Y3
-	VPACKSSDW    Y3, Y3, Y3
-	VPADDW       Y8, Y3, Y3
-	VPACKSSWB    Y3, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X0
-	VPUNPCKLDQ   X0, X3, X0
-	VMOVQ        X0, (DX)(R8*1)
-	VMAXPS       Y6, Y4, Y4
-	VMINPS       Y7, Y4, Y4
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y8, Y0, Y0
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y8, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y6, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVQ        X2, (DX)(BX*1)
+	VMOVHPS      X2, (DX)(SI*1)
+	VPUNPCKHDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(DI*1)
+	VMOVHPS      X0, (DX)(R8*1)
+	VMINPS       Y4, Y7, Y4
 	VCVTPS2DQ    Y4, Y4
-	VPACKSSDW    Y4, Y4, Y4
-	VPADDW       Y8, Y4, Y4
+	VMINPS       Y5, Y7, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPACKSSDW    Y5, Y4, Y4
+	VPADDSW      Y8, Y4, Y4
 	VPACKSSWB    Y4, Y4, Y4
+	VPMAXSB      Y6, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X0
 	VPUNPCKLDQ   X0, X4, X0
 	VMOVQ        X0, (DX)(R9*1)
-	VMAXPS       Y6, Y5, Y5
-	VMINPS       Y7, Y5, Y5
-	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y5, Y5, Y5
-	VPADDW       Y8, Y5, Y5
-	VPACKSSWB    Y5, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X0
-	VPUNPCKLDQ   X0, X5, X0
-	VMOVQ        X0, (DX)(R10*1)
+	VMOVHPS      X0, (DX)(R10*1)
 	JMP          done35
 
 skip36:
@@ -2261,48 +2240,36 @@ skip41:
 	VMULPS       Y4, Y3, Y3
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip43
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y4
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y5
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y6
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VPBROADCASTB X4, Y4
 	VPACKSSDW    Y6, Y6, Y6
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y4, Y0, Y0
-	VMINPS       Y5, Y0, Y0
+	VMINPS       Y0, Y5, Y0
 	VCVTPS2DQ    Y0, Y0
-	VPACKSSDW    Y0, Y0, Y0
-	VPADDW       Y6, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X7
-	VPUNPCKLDQ   X7, X0, X7
-	VMOVQ        X7, (DX)(BX*1)
-	VMAXPS       Y4, Y1, Y1
-	VMINPS       Y5, Y1, Y1
+	VMINPS       Y1, Y5, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDW       Y6, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X0
-	VPUNPCKLDQ   X0, X1, X0
-	VMOVQ        X0, (DX)(SI*1)
-	VMAXPS       Y4, Y2, Y2
-	VMINPS       Y5, Y2, Y2
+	VMINPS       Y2, Y5, Y2
 	VCVTPS2DQ    Y2, Y2
-	VPACKSSDW    Y2, Y2, Y2
-	VPADDW       Y6, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
-	VMOVQ        X0, (DX)(DI*1)
-	VMAXPS       Y4, Y3, Y3
-	VMINPS       Y5, Y3, Y3
+	VMINPS       Y3, Y5, Y3
 	VCVTPS2DQ    Y3, Y3
-	VPACKSSDW    Y3, Y3, Y3
-	VPADDW       Y6, Y3, Y3
-	VPACKSSWB    Y3, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X0
-	VPUNPCKLDQ   X0, X3, X0
-	VMOVQ        X0, (DX)(R8*1)
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y6, Y0, Y0
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y6, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y4, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVQ        X2, (DX)(BX*1)
+	VMOVHPS      X2, (DX)(SI*1)
+	VPUNPCKHDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(DI*1)
+	VMOVHPS      X0, (DX)(R8*1)
 	JMP          done42
 
 skip43:
@@ -2390,30 +2357,27 @@ skip48:
 	VMULPS       Y2, Y1, Y1
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip50
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y2
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y3
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y4
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTB X2, Y2
 	VPACKSSDW    Y4, Y4, Y4
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y2, Y0, Y0
-	VMINPS       Y3, Y0, Y0
+	VMINPS       Y0, Y3, Y0
 	VCVTPS2DQ    Y0, Y0
-	VPACKSSDW    Y0, Y0, Y0
-	VPADDW       Y4, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X5
-	VPUNPCKLDQ   X5, X0, X5
-	VMOVQ        X5, (DX)(BX*1)
-	VMAXPS       Y2, Y1, Y1
-	VMINPS       Y3, Y1, Y1
+	VMINPS       Y1, Y3, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDW       Y4, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X0
-	VPUNPCKLDQ   X0, X1, X0
-	VMOVQ        X0, (DX)(SI*1)
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y4, Y0, Y0
+	VPACKSSWB    Y0, Y0, Y0
+	VPMAXSB      Y2, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(BX*1)
+	VMOVHPS      X0, (DX)(SI*1)
 	JMP          done49
 
 skip50:
@@ -2618,83 +2582,71 @@ skip9:
 	VMULPS       Y12, Y11, Y11
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip11
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y12
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y13
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y14
+	VCVTPS2DQ    Y12, Y12
+	VPADDD       Y14, Y12, Y12
+	VPBROADCASTB X12, Y12
 	VPACKSSDW    Y14, Y14, Y14
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y12, Y0, Y0
-	VMINPS       Y13, Y0, Y0
+	VMINPS       Y0, Y13, Y0
 	VCVTPS2DQ    Y0, Y0
-	VMAXPS       Y12, Y1, Y1
-	VMINPS       Y13, Y1, Y1
+	VMINPS       Y1, Y13, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDW       Y14, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPUNPCKLDQ   X1, X0, X1
-	VMOVDQU      X1, (DX)(BX*1)
-	VMAXPS       Y12, Y2, Y2
-	VMINPS       Y13, Y2, Y2
+	VMINPS       Y2, Y13, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMAXPS       Y12, Y3, Y3
-	VMINPS       Y13, Y3, Y3
+	VMINPS       Y3, Y13, Y3
 	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y14, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
-	VPADDW       Y14, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
+	VPADDSW      Y14, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y12, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVDQU      X2, (DX)(BX*1)
+	VPUNPCKHDQ   X1, X0, X0
 	VMOVDQU      X0, (DX)(SI*1)
-	VMAXPS       Y12, Y4, Y4
-	VMINPS       Y13, Y4, Y4
+	VMINPS       Y4, Y13, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMAXPS       Y12, Y5, Y5
-	VMINPS       Y13, Y5, Y5
+	VMINPS       Y5, Y13, Y5
 	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDW       Y14, Y4, Y4
-	VPACKSSWB    Y4, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X0
-	VPUNPCKLDQ   X0, X4, X0
-	VMOVDQU      X0, (DX)(DI*1)
-	VMAXPS       Y12, Y6, Y6
-	VMINPS       Y13, Y6, Y6
+	VMINPS       Y6, Y13, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMAXPS       Y12, Y7, Y7
-	VMINPS       Y13, Y7, Y7
+	VMINPS       Y7, Y13, Y7
 	VCVTPS2DQ    Y7, Y7
+	VPACKSSDW    Y5, Y4, Y4
+	VPADDSW      Y14, Y4, Y4
 	VPACKSSDW    Y7, Y6, Y6
-	VPADDW       Y14, Y6, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X0
-	VPUNPCKLDQ   X0, X6, X0
+	VPADDSW      Y14, Y6, Y6
+	VPACKSSWB    Y6, Y4, Y4
+	VPMAXSB      Y12, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X0
+	VPUNPCKLDQ   X0, X4, X1
+	VMOVDQU      X1, (DX)(DI*1)
+	VPUNPCKHDQ   X0, X4, X0
 	VMOVDQU      X0, (DX)(R8*1)
-	VMAXPS       Y12, Y8, Y8
-	VMINPS       Y13, Y8, Y8
+	VMINPS       Y8, Y13, Y8
 	VCVTPS2DQ    Y8, Y8
-	VMAXPS       Y12, Y9, Y9
-	VMINPS       Y13, Y9, Y9
+	VMINPS       Y9, Y13, Y9
 	VCVTPS2DQ    Y9, Y9
-	VPACKSSDW    Y9, Y8, Y8
-	VPADDW       Y14, Y8, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VEXTRACTI128 $0x01, Y8, X0
-	VPUNPCKLDQ   X0, X8, X0
-	VMOVDQU      X0, (DX)(R9*1)
-	VMAXPS       Y12, Y10, Y10
-	VMINPS       Y13, Y10, Y10
+	VMINPS       Y10, Y13, Y10
 	VCVTPS2DQ    Y10, Y10
-	VMAXPS       Y12, Y11, Y11
-	VMINPS       Y13, Y11, Y11
+	VMINPS       Y11, Y13, Y11
 	VCVTPS2DQ    Y11, Y11
+	VPACKSSDW    Y9, Y8, Y8
+	VPADDSW      Y14, Y8, Y8
 	VPACKSSDW    Y11, Y10, Y10
-	VPADDW       Y14, Y10, Y10
-	VPACKSSWB    Y10, Y10, Y10
-	VEXTRACTI128 $0x01, Y10, X0
-	VPUNPCKLDQ   X0, X10, X0
+	VPADDSW      Y14, Y10, Y10
+	VPACKSSWB    Y10, Y8, Y8
+	VPMAXSB      Y12, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X0
+	VPUNPCKLDQ   X0, X8, X1
+	VMOVDQU      X1, (DX)(R9*1)
+	VPUNPCKHDQ   X0, X8, X0
 	VMOVDQU      X0, (DX)(R10*1)
 	JMP          done10
 
@@ -2860,59 +2812,52 @@ skip16:
 	VMULPS       Y8, Y7, Y7
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip18
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y8
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y9
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y10
+	VCVTPS2DQ    Y8, Y8
+	VPADDD       Y10, Y8, Y8
+	VPBROADCASTB X8, Y8
 	VPACKSSDW    Y10, Y10, Y10
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y8, Y0, Y0
-	VMINPS       Y9, Y0, Y0
+	VMINPS       Y0, Y9, Y0
 	VCVTPS2DQ    Y0, Y0
-	VMAXPS       Y8, Y1, Y1
-	VMINPS       Y9, Y1, Y1
+	VMINPS       Y1, Y9, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDW       Y10, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPUNPCKLDQ   X1, X0, X1
-	VMOVDQU      X1, (DX)(BX*1)
-	VMAXPS       Y8, Y2, Y2
-	VMINPS       Y9, Y2, Y2
+	VMINPS       Y2, Y9, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMAXPS       Y8, Y3, Y3
-	VMINPS       Y9, Y3, Y3
+	VMINPS       Y3, Y9, Y3
 	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y10, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
-	VPADDW       Y10, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
+	VPADDSW      Y10, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVDQU      X2, (DX)(BX*1)
+	VPUNPCKHDQ   X1, X0, X0
 	VMOVDQU      X0, (DX)(SI*1)
-	VMAXPS       Y8, Y4, Y4
-	VMINPS       Y9, Y4, Y4
+	VMINPS       Y4, Y9, Y4
 	VCVTPS2DQ    Y4, Y4
-	VMAXPS       Y8, Y5, Y5
-	VMINPS       Y9, Y5, Y5
+	VMINPS       Y5, Y9, Y5
 	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y5, Y4, Y4
-	VPADDW       Y10, Y4, Y4
-	VPACKSSWB    Y4, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X0
-	VPUNPCKLDQ   X0, X4, X0
-	VMOVDQU      X0, (DX)(DI*1)
-	VMAXPS       Y8, Y6, Y6
-	VMINPS       Y9, Y6, Y6
+	VMINPS       Y6, Y9, Y6
 	VCVTPS2DQ    Y6, Y6
-	VMAXPS       Y8, Y7, Y7
-	VMINPS       Y9, Y7, Y7
+	VMINPS       Y7, Y9, Y7
 	VCVTPS2DQ    Y7, Y7
+	VPACKSSDW    Y5, Y4, Y4
+	VPADDSW      Y10, Y4, Y4
 	VPACKSSDW    Y7, Y6, Y6
-	VPADDW       Y10, Y6, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VEXTRACTI128 $0x01, Y6, X0
-	VPUNPCKLDQ   X0, X6, X0
+	VPADDSW      Y10, Y6, Y6
+	VPACKSSWB    Y6, Y4, Y4
+	VPMAXSB      Y8, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X0
+	VPUNPCKLDQ   X0, X4, X1
+	VMOVDQU      X1, (DX)(DI*1)
+	VPUNPCKHDQ   X0, X4, X0
 	VMOVDQU      X0, (DX)(R8*1)
 	JMP          done17
 
@@ -3029,35 +2974,33 @@ skip23:
 	VMULPS       Y4, Y3, Y3
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip25
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y4
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y5
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y6
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VPBROADCASTB X4, Y4
 	VPACKSSDW    Y6, Y6, Y6
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y4, Y0, Y0
-	VMINPS       Y5, Y0, Y0
+	VMINPS       Y0, Y5, Y0
 	VCVTPS2DQ    Y0, Y0
-	VMAXPS       Y4, Y1, Y1
-	VMINPS       Y5, Y1, Y1
+	VMINPS       Y1, Y5, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y0, Y0
-	VPADDW       Y6, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPUNPCKLDQ   X1, X0, X1
-	VMOVDQU      X1, (DX)(BX*1)
-	VMAXPS       Y4, Y2, Y2
-	VMINPS       Y5, Y2, Y2
+	VMINPS       Y2, Y5, Y2
 	VCVTPS2DQ    Y2, Y2
-	VMAXPS       Y4, Y3, Y3
-	VMINPS       Y5, Y3, Y3
+	VMINPS       Y3, Y5, Y3
 	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y6, Y0, Y0
 	VPACKSSDW    Y3, Y2, Y2
-	VPADDW       Y6, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
+	VPADDSW      Y6, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y4, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVDQU      X2, (DX)(BX*1)
+	VPUNPCKHDQ   X1, X0, X0
 	VMOVDQU      X0, (DX)(SI*1)
 	JMP          done24
 
@@ -3209,66 +3152,48 @@ skip34:
 	VMULPS       Y6, Y5, Y5
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip36
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y6
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y7
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y8
+	VCVTPS2DQ    Y6, Y6
+	VPADDD       Y8, Y6, Y6
+	VPBROADCASTB X6, Y6
 	VPACKSSDW    Y8, Y8, Y8
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y6, Y0, Y0
-	VMINPS       Y7, Y0, Y0
+	VMINPS       Y0, Y7, Y0
 	VCVTPS2DQ    Y0, Y0
-	VPACKSSDW    Y0, Y0, Y0
-	VPADDW       Y8, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X9
-	VPUNPCKLDQ   X9, X0, X9
-	VMOVQ        X9, (DX)(BX*1)
-	VMAXPS       Y6, Y1, Y1
-	VMINPS       Y7, Y1, Y1
+	VMINPS       Y1, Y7, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDW       Y8, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X0
-	VPUNPCKLDQ   X0, X1, X0
-	VMOVQ        X0, (DX)(SI*1)
-	VMAXPS       Y6, Y2, Y2
-	VMINPS       Y7, Y2, Y2
+	VMINPS       Y2, Y7, Y2
 	VCVTPS2DQ    Y2, Y2
-	VPACKSSDW    Y2, Y2, Y2
-	VPADDW       Y8, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
-	VMOVQ        X0, (DX)(DI*1)
-	VMAXPS       Y6, Y3, Y3
-	VMINPS       Y7, Y3, Y3
+	VMINPS       Y3, Y7, Y3
 	VCVTPS2DQ    Y3, Y3
-	VPACKSSDW    Y3, Y3, Y3
-	VPADDW       Y8, Y3, Y3
-	VPACKSSWB    Y3, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X0
-	VPUNPCKLDQ   X0, X3, X0
-	VMOVQ        X0, (DX)(R8*1)
-	VMAXPS       Y6, Y4, Y4
-	VMINPS       Y7, Y4, Y4
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y8, Y0, Y0
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y8, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y6, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVQ        X2, (DX)(BX*1)
+	VMOVHPS      X2, (DX)(SI*1)
+	VPUNPCKHDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(DI*1)
+	VMOVHPS      X0, (DX)(R8*1)
+	VMINPS       Y4, Y7, Y4
 	VCVTPS2DQ    Y4, Y4
-	VPACKSSDW    Y4, Y4, Y4
-	VPADDW       Y8, Y4, Y4
+	VMINPS       Y5, Y7, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPACKSSDW    Y5, Y4, Y4
+	VPADDSW      Y8, Y4, Y4
 	VPACKSSWB    Y4, Y4, Y4
+	VPMAXSB      Y6, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X0
 	VPUNPCKLDQ   X0, X4, X0
 	VMOVQ        X0, (DX)(R9*1)
-	VMAXPS       Y6, Y5, Y5
-	VMINPS       Y7, Y5, Y5
-	VCVTPS2DQ    Y5, Y5
-	VPACKSSDW    Y5, Y5, Y5
-	VPADDW       Y8, Y5, Y5
-	VPACKSSWB    Y5, Y5, Y5
-	VEXTRACTI128 $0x01, Y5, X0
-	VPUNPCKLDQ   X0, X5, X0
-	VMOVQ        X0, (DX)(R10*1)
+	VMOVHPS      X0, (DX)(R10*1)
 	JMP          done35
 
 skip36:
@@ -3386,48 +3311,36 @@ skip41:
 	VMULPS       Y4, Y3, Y3
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip43
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y4
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y5
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y6
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VPBROADCASTB X4, Y4
 	VPACKSSDW    Y6, Y6, Y6
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y4, Y0, Y0
-	VMINPS       Y5, Y0, Y0
+	VMINPS       Y0, Y5, Y0
 	VCVTPS2DQ    Y0, Y0
-	VPACKSSDW    Y0, Y0, Y0
-	VPADDW       Y6, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X7
-	VPUNPCKLDQ   X7, X0, X7
-	VMOVQ        X7, (DX)(BX*1)
-	VMAXPS       Y4, Y1, Y1
-	VMINPS       Y5, Y1, Y1
+	VMINPS       Y1, Y5, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDW       Y6, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X0
-	VPUNPCKLDQ   X0, X1, X0
-	VMOVQ        X0, (DX)(SI*1)
-	VMAXPS       Y4, Y2, Y2
-	VMINPS       Y5, Y2, Y2
+	VMINPS       Y2, Y5, Y2
 	VCVTPS2DQ    Y2, Y2
-	VPACKSSDW    Y2, Y2, Y2
-	VPADDW       Y6, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X0
-	VPUNPCKLDQ   X0, X2, X0
-	VMOVQ        X0, (DX)(DI*1)
-	VMAXPS       Y4, Y3, Y3
-	VMINPS       Y5, Y3, Y3
+	VMINPS       Y3, Y5, Y3
 	VCVTPS2DQ    Y3, Y3
-	VPACKSSDW    Y3, Y3, Y3
-	VPADDW       Y6, Y3, Y3
-	VPACKSSWB    Y3, Y3, Y3
-	VEXTRACTI128 $0x01, Y3, X0
-	VPUNPCKLDQ   X0, X3, X0
-	VMOVQ        X0, (DX)(R8*1)
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y6, Y0, Y0
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y6, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y4, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVQ        X2, (DX)(BX*1)
+	VMOVHPS      X2, (DX)(SI*1)
+	VPUNPCKHDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(DI*1)
+	VMOVHPS      X0, (DX)(R8*1)
 	JMP          done42
 
 skip43:
@@ -3516,30 +3429,27 @@ skip48:
 	VMULPS       Y2, Y1, Y1
 	CMPQ         p_Output_Y_base+136(FP), $0x00
 	JEQ          skip50
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
 	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y2
 	VBROADCASTSS p_Output_Rounding_High+260(FP), Y3
 	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y4
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTB X2, Y2
 	VPACKSSDW    Y4, Y4, Y4
-	MOVQ         p_Output_Y_base+136(FP), DX
-	LEAQ         (DX)(AX*1), DX
-	VMAXPS       Y2, Y0, Y0
-	VMINPS       Y3, Y0, Y0
+	VMINPS       Y0, Y3, Y0
 	VCVTPS2DQ    Y0, Y0
-	VPACKSSDW    Y0, Y0, Y0
-	VPADDW       Y4, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X5
-	VPUNPCKLDQ   X5, X0, X5
-	VMOVQ        X5, (DX)(BX*1)
-	VMAXPS       Y2, Y1, Y1
-	VMINPS       Y3, Y1, Y1
+	VMINPS       Y1, Y3, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDW       Y4, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X0
-	VPUNPCKLDQ   X0, X1, X0
-	VMOVQ        X0, (DX)(SI*1)
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y4, Y0, Y0
+	VPACKSSWB    Y0, Y0, Y0
+	VPMAXSB      Y2, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(BX*1)
+	VMOVHPS      X0, (DX)(SI*1)
 	JMP          done49
 
 skip50:
@@ -5862,48 +5772,36 @@ row5:
 	VMULPS       Y3, Y0, Y0
 	CMPQ         p_Output_Y_base+240(FP), $0x00
 	JEQ          skip7
+	MOVQ         p_Output_Y_base+240(FP), R11
+	LEAQ         (R11)(DX*1), R11
 	VBROADCASTSS p_Output_Rounding_Low+360(FP), Y3
 	VBROADCASTSS p_Output_Rounding_High+364(FP), Y5
 	VBROADCASTSS p_Output_Rounding_Zero+368(FP), Y6
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y6, Y3, Y3
+	VPBROADCASTB X3, Y3
 	VPACKSSDW    Y6, Y6, Y6
-	MOVQ         p_Output_Y_base+240(FP), R11
-	LEAQ         (R11)(DX*1), R11
-	VMAXPS       Y3, Y1, Y1
-	VMINPS       Y5, Y1, Y1
+	VMINPS       Y1, Y5, Y1
 	VCVTPS2DQ    Y1, Y1
-	VPACKSSDW    Y1, Y1, Y1
-	VPADDW       Y6, Y1, Y1
-	VPACKSSWB    Y1, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X7
-	VPUNPCKLDQ   X7, X1, X7
-	VMOVQ        X7, (R11)(R9*1)
-	VMAXPS       Y3, Y2, Y2
-	VMINPS       Y5, Y2, Y2
+	VMINPS       Y2, Y5, Y2
 	VCVTPS2DQ    Y2, Y2
-	VPACKSSDW    Y2, Y2, Y2
-	VPADDW       Y6, Y2, Y2
-	VPACKSSWB    Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X1
-	VPUNPCKLDQ   X1, X2, X1
-	VMOVQ        X1, (R11)(R8*1)
-	VMAXPS       Y3, Y4, Y4
-	VMINPS       Y5, Y4, Y4
+	VMINPS       Y4, Y5, Y4
 	VCVTPS2DQ    Y4, Y4
-	VPACKSSDW    Y4, Y4, Y4
-	VPADDW       Y6, Y4, Y4
-	VPACKSSWB    Y4, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X1
-	VPUNPCKLDQ   X1, X4, X1
-	VMOVQ        X1, (R11)(DI*1)
-	VMAXPS       Y3, Y0, Y0
-	VMINPS       Y5, Y0, Y0
+	VMINPS       Y0, Y5, Y0
 	VCVTPS2DQ    Y0, Y0
-	VPACKSSDW    Y0, Y0, Y0
-	VPADDW       Y6, Y0, Y0
-	VPACKSSWB    Y0, Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPUNPCKLDQ   X1, X0, X1
-	VMOVQ        X1, (R11)(SI*1)
+	VPACKSSDW    Y2, Y1, Y1
+	VPADDSW      Y6, Y1, Y1
+	VPACKSSDW    Y0, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPACKSSWB    Y4, Y1, Y1
+	VPMAXSB      Y3, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X0
+	VPUNPCKLDQ   X0, X1, X2
+	VMOVQ        X2, (R11)(R9*1)
+	VMOVHPS      X2, (R11)(R8*1)
+	VPUNPCKHDQ   X0, X1, X0
+	VMOVQ        X0, (R11)(DI*1)
+	VMOVHPS      X0, (R11)(SI*1)
 	JMP          done6
 
 skip7:
@@ -6622,21 +6520,32 @@ TEXT ·widenAVX2(SB), $0-72
 	MOVQ         p_X_base+0(FP), AX
 	MOVQ         p_Y_base+24(FP), CX
 	VBROADCASTSS p_Zero+48(FP), Y0
-	VPACKSSDW    Y0, Y0, Y0
 	MOVQ         lo+56(FP), DX
-	MOVQ         hi+64(FP), BX
+	VPACKSSDW    Y0, Y0, Y0
 	JMP          test2
 
 loop1:
+	VPMOVSXBW (AX)(DX*1), Y1
+	VPSUBW    Y0, Y1, Y1
+	VMOVDQU   Y1, (CX)(DX*2)
+	ADDQ      $0x00000010, DX
+
+test2:
+	LEAQ 16(DX), BX
+	CMPQ BX, hi+64(FP)
+	JLE  loop1
+	JMP  test4
+
+loop3:
 	VPMOVSXBW (AX)(DX*1), X1
 	VPSUBW    X0, X1, X1
 	VMOVDQU   X1, (CX)(DX*2)
 	ADDQ      $0x00000008, DX
 
-test2:
-	LEAQ 8(DX), SI
-	CMPQ SI, BX
-	JLE  loop1
+test4:
+	LEAQ 8(DX), BX
+	CMPQ BX, hi+64(FP)
+	JLE  loop3
 	VZEROUPPER
 	RET
 
@@ -6655,6 +6564,9 @@ TEXT ·intAddAVX2(SB), $0-120
 	VBROADCASTSS p_Rounding_Low+88(FP), Y4
 	VBROADCASTSS p_Rounding_High+92(FP), Y5
 	VBROADCASTSS p_Rounding_Zero+96(FP), Y6
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VPBROADCASTB X4, Y4
 	VPACKSSDW    Y6, Y6, Y6
 	MOVQ         lo+104(FP), BX
 	MOVQ         hi+112(FP), SI
@@ -6670,21 +6582,85 @@ loop3:
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y3, Y8, Y8
 	VADDPS       Y8, Y7, Y7
-	VMAXPS       Y4, Y7, Y7
-	VMINPS       Y5, Y7, Y7
+	VPMOVSXBD    8(AX)(BX*1), Y8
+	VPSUBD       Y0, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y1, Y8, Y8
+	VPMOVSXBD    8(CX)(BX*1), Y9
+	VPSUBD       Y2, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y3, Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	VPMOVSXBD    16(AX)(BX*1), Y9
+	VPSUBD       Y0, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y1, Y9, Y9
+	VPMOVSXBD    16(CX)(BX*1), Y10
+	VPSUBD       Y2, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y3, Y10, Y10
+	VADDPS       Y10, Y9, Y9
+	VPMOVSXBD    24(AX)(BX*1), Y10
+	VPSUBD       Y0, Y10, Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y1, Y10, Y10
+	VPMOVSXBD    24(CX)(BX*1), Y11
+	VPSUBD       Y2, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y3, Y11, Y11
+	VADDPS       Y11, Y10, Y10
+	VMINPS       Y7, Y5, Y7
 	VCVTPS2DQ    Y7, Y7
-	VPACKSSDW    Y7, Y7, Y7
-	VPADDW       Y6, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
+	VMINPS       Y8, Y5, Y8
+	VCVTPS2DQ    Y8, Y8
+	VMINPS       Y9, Y5, Y9
+	VCVTPS2DQ    Y9, Y9
+	VMINPS       Y10, Y5, Y10
+	VCVTPS2DQ    Y10, Y10
+	VPACKSSDW    Y8, Y7, Y7
+	VPADDSW      Y6, Y7, Y7
+	VPACKSSDW    Y10, Y9, Y9
+	VPADDSW      Y6, Y9, Y9
+	VPACKSSWB    Y9, Y7, Y7
+	VPMAXSB      Y4, Y7, Y7
 	VEXTRACTI128 $0x01, Y7, X8
-	VPUNPCKLDQ   X8, X7, X8
-	VMOVQ        X8, (DX)(BX*1)
-	ADDQ         $0x00000008, BX
+	VPUNPCKLDQ   X8, X7, X9
+	VMOVDQU      X9, (DX)(BX*1)
+	VPUNPCKHDQ   X8, X7, X7
+	VMOVDQU      X7, 16(DX)(BX*1)
+	ADDQ         $0x00000020, BX
 
 test4:
-	LEAQ 8(BX), DI
+	LEAQ 32(BX), DI
 	CMPQ DI, SI
 	JLE  loop3
+	JMP  test6
+
+loop5:
+	VPMOVSXBD    (AX)(BX*1), Y7
+	VPSUBD       Y0, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y1, Y7, Y7
+	VPMOVSXBD    (CX)(BX*1), Y8
+	VPSUBD       Y2, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y3, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMINPS       Y7, Y5, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPACKSSDW    Y7, Y7, Y7
+	VPADDSW      Y6, Y7, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VPMAXSB      Y4, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	VPUNPCKLDQ   X8, X7, X7
+	VMOVQ        X7, (DX)(BX*1)
+	ADDQ         $0x00000008, BX
+
+test6:
+	LEAQ 8(BX), DI
+	CMPQ DI, SI
+	JLE  loop5
 	JMP  done1
 
 skip2:
@@ -6698,31 +6674,78 @@ skip2:
 	VBROADCASTSS p_Rounding_Low+88(FP), Y2
 	VBROADCASTSS p_Rounding_High+92(FP), Y3
 	VBROADCASTSS p_Rounding_Zero+96(FP), Y4
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTB X2, Y2
 	VPACKSSDW    Y4, Y4, Y4
 	MOVQ         lo+104(FP), DX
 	MOVQ         hi+112(FP), BX
-	JMP          test6
+	JMP          test8
 
-loop5:
+loop7:
 	VPMOVSXBD    (AX)(DX*1), Y5
 	VPSUBD       Y0, Y5, Y5
 	VCVTDQ2PS    Y5, Y5
 	VMULPS       Y1, Y5, Y5
-	VMAXPS       Y2, Y5, Y5
-	VMINPS       Y3, Y5, Y5
+	VPMOVSXBD    8(AX)(DX*1), Y6
+	VPSUBD       Y0, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y1, Y6, Y6
+	VPMOVSXBD    16(AX)(DX*1), Y7
+	VPSUBD       Y0, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y1, Y7, Y7
+	VPMOVSXBD    24(AX)(DX*1), Y8
+	VPSUBD       Y0, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y1, Y8, Y8
+	VMINPS       Y5, Y3, Y5
+	VCVTPS2DQ    Y5, Y5
+	VMINPS       Y6, Y3, Y6
+	VCVTPS2DQ    Y6, Y6
+	VMINPS       Y7, Y3, Y7
+	VCVTPS2DQ    Y7, Y7
+	VMINPS       Y8, Y3, Y8
+	VCVTPS2DQ    Y8, Y8
+	VPACKSSDW    Y6, Y5, Y5
+	VPADDSW      Y4, Y5, Y5
+	VPACKSSDW    Y8, Y7, Y7
+	VPADDSW      Y4, Y7, Y7
+	VPACKSSWB    Y7, Y5, Y5
+	VPMAXSB      Y2, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VPUNPCKLDQ   X6, X5, X7
+	VMOVDQU      X7, (CX)(DX*1)
+	VPUNPCKHDQ   X6, X5, X5
+	VMOVDQU      X5, 16(CX)(DX*1)
+	ADDQ         $0x00000020, DX
+
+test8:
+	LEAQ 32(DX), SI
+	CMPQ SI, BX
+	JLE  loop7
+	JMP  test10
+
+loop9:
+	VPMOVSXBD    (AX)(DX*1), Y5
+	VPSUBD       Y0, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VMINPS       Y5, Y3, Y5
 	VCVTPS2DQ    Y5, Y5
 	VPACKSSDW    Y5, Y5, Y5
-	VPADDW       Y4, Y5, Y5
+	VPADDSW      Y4, Y5, Y5
 	VPACKSSWB    Y5, Y5, Y5
+	VPMAXSB      Y2, Y5, Y5
 	VEXTRACTI128 $0x01, Y5, X6
-	VPUNPCKLDQ   X6, X5, X6
-	VMOVQ        X6, (CX)(DX*1)
+	VPUNPCKLDQ   X6, X5, X5
+	VMOVQ        X5, (CX)(DX*1)
 	ADDQ         $0x00000008, DX
 
-test6:
+test10:
 	LEAQ 8(DX), SI
 	CMPQ SI, BX
-	JLE  loop5
+	JLE  loop9
 
 done1:
 	VZEROUPPER
@@ -6737,6 +6760,9 @@ TEXT ·quantizeAVX2(SB), $0-80
 	VBROADCASTSS p_Rounding_Low+52(FP), Y1
 	VBROADCASTSS p_Rounding_High+56(FP), Y2
 	VBROADCASTSS p_Rounding_Zero+60(FP), Y3
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y3, Y1, Y1
+	VPBROADCASTB X1, Y1
 	VPACKSSDW    Y3, Y3, Y3
 	MOVQ         lo+64(FP), DX
 	MOVQ         hi+72(FP), BX
@@ -6745,21 +6771,57 @@ TEXT ·quantizeAVX2(SB), $0-80
 loop1:
 	VMOVUPS      (AX)(DX*4), Y4
 	VDIVPS       Y0, Y4, Y4
-	VMAXPS       Y1, Y4, Y4
-	VMINPS       Y2, Y4, Y4
+	VMOVUPS      32(AX)(DX*4), Y5
+	VDIVPS       Y0, Y5, Y5
+	VMOVUPS      64(AX)(DX*4), Y6
+	VDIVPS       Y0, Y6, Y6
+	VMOVUPS      96(AX)(DX*4), Y7
+	VDIVPS       Y0, Y7, Y7
+	VMINPS       Y4, Y2, Y4
 	VCVTPS2DQ    Y4, Y4
-	VPACKSSDW    Y4, Y4, Y4
-	VPADDW       Y3, Y4, Y4
-	VPACKSSWB    Y4, Y4, Y4
+	VMINPS       Y5, Y2, Y5
+	VCVTPS2DQ    Y5, Y5
+	VMINPS       Y6, Y2, Y6
+	VCVTPS2DQ    Y6, Y6
+	VMINPS       Y7, Y2, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPACKSSDW    Y5, Y4, Y4
+	VPADDSW      Y3, Y4, Y4
+	VPACKSSDW    Y7, Y6, Y6
+	VPADDSW      Y3, Y6, Y6
+	VPACKSSWB    Y6, Y4, Y4
+	VPMAXSB      Y1, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X5
-	VPUNPCKLDQ   X5, X4, X5
-	VMOVQ        X5, (CX)(DX*1)
-	ADDQ         $0x00000008, DX
+	VPUNPCKLDQ   X5, X4, X6
+	VMOVDQU      X6, (CX)(DX*1)
+	VPUNPCKHDQ   X5, X4, X4
+	VMOVDQU      X4, 16(CX)(DX*1)
+	ADDQ         $0x00000020, DX
 
 test2:
-	LEAQ 8(DX), SI
+	LEAQ 32(DX), SI
 	CMPQ SI, BX
 	JLE  loop1
+	JMP  test4
+
+loop3:
+	VMOVUPS      (AX)(DX*4), Y4
+	VDIVPS       Y0, Y4, Y4
+	VMINPS       Y4, Y2, Y4
+	VCVTPS2DQ    Y4, Y4
+	VPACKSSDW    Y4, Y4, Y4
+	VPADDSW      Y3, Y4, Y4
+	VPACKSSWB    Y4, Y4, Y4
+	VPMAXSB      Y1, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VPUNPCKLDQ   X5, X4, X4
+	VMOVQ        X4, (CX)(DX*1)
+	ADDQ         $0x00000008, DX
+
+test4:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop3
 	VZEROUPPER
 	RET
 

@@ -10,3 +10,6 @@ func FlushDenormals() (previous uint32) { return 0 }
 
 // RestoreDenormals undoes FlushDenormals.
 func RestoreDenormals(uint32) {}
+
+// Prefetch is a hint that portable Go cannot give.
+func Prefetch([]byte) {}

@@ -1,5 +1,7 @@
 package micro
 
+import "pith/kernels"
+
 // Panel is the number of columns of B that lie side by side in memory.
 const Panel = 2 * Lanes
 
@@ -41,6 +43,11 @@ func (o FloatOutput) From(element, column int) FloatOutput {
 	return o
 }
 
+// Memory returns the bytes that finishing the elements from lo up to hi touches.
+func (o FloatOutput) Memory(lo, hi int) (written, read []byte) {
+	return Bytes(o.Y, lo, hi), Bytes(o.Addend, lo, hi)
+}
+
 func (o *FloatOutput) put(place, column int, sum float32) {
 	if o.Bias != nil {
 		sum += o.Bias[column]
@@ -68,6 +75,9 @@ func (o IntOutput) From(element, column int) IntOutput {
 	return o
 }
 
+// Memory returns the bytes that finishing the elements from lo up to hi touches, leaving out the few of Floats.
+func (o IntOutput) Memory(lo, hi int) (written, read []byte) { return Bytes(o.Y, lo, hi), nil }
+
 func (o *IntOutput) put(place, column int, sum int32) {
 	if o.Raw != nil {
 		o.Raw[place+column] = sum
@@ -87,6 +97,11 @@ func Skip[T any](operand []T, n int) []T {
 		return nil
 	}
 	return operand[n:]
+}
+
+// Bytes returns the memory of those elements from lo up to hi that exist.
+func Bytes[T kernels.Element](values []T, lo, hi int) []byte {
+	return kernels.Cast[uint8](values[min(lo, len(values)):min(hi, len(values))])
 }
 
 // column returns B from B[0][j] on, for columns that are width elements wide.
