@@ -76,7 +76,7 @@ func (s *Images) Fit(in model.Input) (*Images, error) {
 	if err := fitsMemory(s.Count(), in.Shape); err != nil {
 		return nil, fmt.Errorf("the model takes larger images than the data has: %w; use data.sample(train=N, val=N)", err)
 	}
-	out := &Images{Shape: in.Shape, Pixels: make([]uint8, 0, s.Count()*in.Shape.Len()), Labels: s.Labels}
+	out := &Images{Shape: in.Shape, Pixels: make([]uint8, 0, s.Count()*in.Shape.Len()), Labels: s.Labels, original: s}
 	picture := image.NewRGBA(image.Rect(0, 0, s.Shape.W, s.Shape.H))
 	for i := range s.Count() {
 		pixels, channels := s.image(i), s.Shape.C
