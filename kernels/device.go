@@ -52,12 +52,16 @@ const (
 	FP32     Precision = "fp32"
 	TF32     Precision = "tf32" // float32 tensors, whose convolutions may multiply with 10-bit mantissas
 	BFloat16 Precision = "bf16" // bfloat16 activations and filters, float32 sums
+	Float16  Precision = "fp16" // the same with IEEE halves, whose narrow range needs a loss scale
 )
 
 // DType returns the type of activations and filters at this precision.
 func (p Precision) DType() DType {
-	if p == BFloat16 {
+	switch p {
+	case BFloat16:
 		return BF16
+	case Float16:
+		return F16
 	}
 	return F32
 }

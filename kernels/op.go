@@ -1,7 +1,7 @@
 package kernels
 
 // Op is one step of a program: a pointer to one of this package's op structs. A nil tensor in an op is an optional
-// operand that is absent. Arithmetic on BF16 operands is done in float32 or better, and rounded once on the way out.
+// operand that is absent. Arithmetic on 16-bit floats is done in float32 or better, and rounded once on the way out.
 type Op interface {
 	// Operands lists the tensors that the op reads and writes, nil ones included. One that it updates is in both.
 	Operands() (reads, writes []*Tensor)
@@ -25,6 +25,13 @@ type Insets struct{ Top, Left, Bottom, Right int }
 type Window struct {
 	Size, Stride Size
 	Pad          Insets
+	// Gap is how many pixels lie between neighbouring cells of the window: its dilation, less one. Average pools have none.
+	Gap Size
+}
+
+// Span returns the size of the patch that the window reaches over, gaps included.
+func (w Window) Span() Size {
+	return Size{H: w.Size.H + (w.Size.H-1)*w.Gap.H, W: w.Size.W + (w.Size.W-1)*w.Gap.W}
 }
 
 // Positions returns how many places the window takes along each side of an image. A last, partial place is dropped.
@@ -36,8 +43,8 @@ func (w Window) Positions(image Size) Size {
 		return (side-size)/stride + 1
 	}
 	return Size{
-		H: along(image.H+w.Pad.Top+w.Pad.Bottom, w.Size.H, w.Stride.H),
-		W: along(image.W+w.Pad.Left+w.Pad.Right, w.Size.W, w.Stride.W),
+		H: along(image.H+w.Pad.Top+w.Pad.Bottom, w.Span().H, w.Stride.H),
+		W: along(image.W+w.Pad.Left+w.Pad.Right, w.Span().W, w.Stride.W),
 	}
 }
 

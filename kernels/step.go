@@ -59,7 +59,7 @@ func (o *SoftmaxLoss) Operands() (reads, writes []*Tensor) {
 //
 //	g = grad + Decay·weight;  velocity = Momentum·velocity + g;  weight -= rate·velocity
 //
-// With Nesterov the last term is rate·(g + Momentum·velocity). Rounded (BF16) receives a copy of the new weights.
+// With Nesterov the last term is rate·(g + Momentum·velocity). Rounded, of Grad's type, receives a copy of the new weights.
 type SGD struct {
 	Momentum, Decay   float32
 	Nesterov          bool

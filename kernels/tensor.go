@@ -2,27 +2,30 @@ package kernels
 
 import (
 	"fmt"
-	"math"
 	"unsafe"
 )
 
 // DType is the type of a tensor's elements.
 type DType uint8
 
-// The element types. In the description of an op, "float" means F32 or BF16, the same for all of them.
+// The element types. In the description of an op, "float" means F32, BF16 or F16, the same for all of them.
 const (
 	F32 DType = iota
 	BF16
 	I8
 	U8
 	I32
+	F16
 )
 
+// Half reports whether the type is a 16-bit float.
+func (t DType) Half() bool { return t == BF16 || t == F16 }
+
 // Size returns the bytes in one element.
-func (t DType) Size() int { return [...]int{F32: 4, BF16: 2, I8: 1, U8: 1, I32: 4}[t] }
+func (t DType) Size() int { return [...]int{F32: 4, BF16: 2, I8: 1, U8: 1, I32: 4, F16: 2}[t] }
 
 func (t DType) String() string {
-	return [...]string{F32: "f32", BF16: "bf16", I8: "i8", U8: "u8", I32: "i32"}[t]
+	return [...]string{F32: "f32", BF16: "bf16", I8: "i8", U8: "u8", I32: "i32", F16: "f16"}[t]
 }
 
 // Tensor is a dense, row-major array in a device's memory. Activations are (N,H,W,C), and filters (K,R,S,C/Groups).
@@ -64,7 +67,7 @@ func (t *Tensor) Channels() int { return t.Shape[len(t.Shape)-1] }
 
 func (t *Tensor) String() string { return fmt.Sprint(t.Type, t.Shape) }
 
-// Element is a Go type that holds one element. A BF16 value is held as its bits, in a uint16.
+// Element is a Go type that holds one element. A 16-bit float is held as its bits, in a uint16.
 type Element interface {
 	float32 | uint16 | int8 | uint8 | int32
 }
@@ -103,7 +106,7 @@ func FloatBytes(t DType, values []float32) []byte {
 	}
 	bits := make([]uint16, len(values))
 	for i, v := range values {
-		bits[i] = ToBF16(v)
+		bits[i] = t.Round(v)
 	}
 	return Cast[uint8](bits)
 }
@@ -116,19 +119,7 @@ func DownloadFloats(t *Tensor) ([]float32, error) {
 	bits, err := Download[uint16](t)
 	values := make([]float32, len(bits))
 	for i, b := range bits {
-		values[i] = FromBF16(b)
+		values[i] = t.Type.Widen(b)
 	}
 	return values, err
 }
-
-// ToBF16 rounds v to the nearest bfloat16, ties to even, and returns its bits.
-func ToBF16(v float32) uint16 {
-	bits := math.Float32bits(v)
-	if math.IsNaN(float64(v)) {
-		return uint16(bits>>16) | 0x40
-	}
-	return uint16((bits + 0x7fff + bits>>16&1) >> 16)
-}
-
-// FromBF16 returns the value of a bfloat16's bits.
-func FromBF16(bits uint16) float32 { return math.Float32frombits(uint32(bits) << 16) }

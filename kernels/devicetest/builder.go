@@ -7,7 +7,7 @@ import (
 	"pith/kernels"
 )
 
-// garbage fills outputs and the gaps between tensors. As a float of either type it is NaN.
+// garbage fills outputs and the gaps between tensors. As a float of any type it is NaN.
 const garbage = 0xff
 
 // Builder makes the tensors of a case, and remembers what each starts with.
@@ -43,8 +43,8 @@ func (b *Builder) Fill(t kernels.DType, value func(i int) float64, shape ...int)
 		switch v := value(i); t {
 		case kernels.F32:
 			kernels.Cast[float32](raw)[i] = float32(v)
-		case kernels.BF16:
-			kernels.Cast[uint16](raw)[i] = kernels.ToBF16(float32(v))
+		case kernels.BF16, kernels.F16:
+			kernels.Cast[uint16](raw)[i] = t.Round(float32(v))
 		case kernels.I32:
 			kernels.Cast[int32](raw)[i] = int32(v)
 		case kernels.I8, kernels.U8:

@@ -20,6 +20,7 @@ var tolerances = map[kernels.Precision]tolerance{
 	kernels.FP32:     {share: 2e-5, offByOne: 0.002},
 	kernels.TF32:     {share: 3e-3},
 	kernels.BFloat16: {share: 1.0 / 64},
+	kernels.Float16:  {share: 1.0 / 512},
 }
 
 // compare checks the tensors that the ops write within a tolerance, and every other byte exactly.
@@ -56,7 +57,7 @@ func (within tolerance) check(t kernels.DType, gotBytes, wantBytes []byte) (prob
 		difference := math.Abs(got[i] - want[i])
 		switch {
 		case got[i] == want[i] || math.IsNaN(got[i]) && math.IsNaN(want[i]):
-		case (t == kernels.F32 || t == kernels.BF16) && difference <= within.share*(math.Abs(want[i])+typical):
+		case (t == kernels.F32 || t.Half()) && difference <= within.share*(math.Abs(want[i])+typical):
 		case t == kernels.I8 && difference == 1 && float64(offByOne) < within.offByOne*float64(len(want)):
 			offByOne++
 		default:
@@ -83,8 +84,8 @@ func decode(t kernels.DType, raw []byte) []float64 {
 		switch t {
 		case kernels.F32:
 			values[i] = float64(kernels.Cast[float32](raw)[i])
-		case kernels.BF16:
-			values[i] = float64(kernels.FromBF16(kernels.Cast[uint16](raw)[i]))
+		case kernels.BF16, kernels.F16:
+			values[i] = float64(t.Widen(kernels.Cast[uint16](raw)[i]))
 		case kernels.I32:
 			values[i] = float64(kernels.Cast[int32](raw)[i])
 		case kernels.I8:

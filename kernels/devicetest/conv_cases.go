@@ -33,6 +33,12 @@ var lopsided = kernels.Window{
 	Pad:    kernels.Insets{Top: 0, Left: 2, Bottom: 1, Right: 1},
 }
 
+// dilated returns a window with gaps between its cells.
+func dilated(w kernels.Window, down, across int) kernels.Window {
+	w.Gap = kernels.Size{H: down, W: across}
+	return w
+}
+
 var convs = []Conv{
 	conv(2, 8, 16, 16, Square(3, 1, 1), 1),
 	conv(3, 9, 16, 32, Square(3, 2, 1), 1),
@@ -53,6 +59,9 @@ var convs = []Conv{
 	conv(2, 5, 4, 8, Square(3, 1, 1), 4),     // two filters for each channel
 	conv(5, 1, 120, 10, Square(1, 1, 0), 1),  // dense
 	conv(13, 5, 16, 120, Square(5, 1, 0), 1), // dense, on a flattened map
+	conv(2, 8, 16, 16, dilated(Square(3, 1, 2), 1, 1), 1),
+	conv(2, 11, 5, 9, dilated(Square(3, 2, 1), 1, 2), 1),
+	conv(2, 9, 16, 16, dilated(Square(3, 1, 3), 2, 2), 16),
 	conv(1, 1, 64, 16, Square(1, 1, 0), 1),
 	{Geometry: kernels.Geometry{Window: lopsided, Groups: 1}, N: 2, H: 7, W: 11, C: 8, K: 24},
 	{Geometry: kernels.Geometry{Window: lopsided, Groups: 8}, N: 2, H: 7, W: 11, C: 8, K: 8},

@@ -24,12 +24,12 @@ type Case struct {
 func Run(t *testing.T, device kernels.Device) {
 	for _, precision := range device.Traits().Precisions {
 		t.Run(string(precision), func(t *testing.T) {
-			runCases(t, device, precision, slices.Concat(convCases(), poolCases(), normCases(), elementCases(), stepCases()))
+			runCases(t, device, precision, slices.Concat(convCases(), poolCases(), normCases(), elementCases(), generalCases(), stepCases()))
 		})
 	}
 	t.Run("int8", func(t *testing.T) { runCases(t, device, kernels.FP32, integerCases()) })
 	t.Run("gradients", func(t *testing.T) {
-		for _, c := range gradientCases() {
+		for _, c := range slices.Concat(gradientCases(), functionGradients()) {
 			t.Run(c.name, func(t *testing.T) { checkGradient(t, device, c) })
 		}
 	})

@@ -32,7 +32,15 @@ func (p pool) y() []int {
 }
 
 func poolCases() []Case {
-	var cases []Case
+	cases := []Case{{"pool/dilated", func(b *Builder) []kernels.Op {
+		p := pool{dilated(Square(3, 2, 1), 1, 2), []int{2, 9, 12, 16}}
+		x, dy, argmax := b.Normal(b.Float, p.x...), b.Normal(b.Float, p.y()...), b.Empty(kernels.U8, p.y()...)
+		return []kernels.Op{
+			&kernels.MaxPool{Window: p.window, X: x, Y: b.Like(dy), Argmax: argmax},
+			&kernels.MaxPoolGrad{Window: p.window, DY: dy, Argmax: argmax, DX: b.Like(x)},
+			&kernels.MaxPool{Window: p.window, X: anyInt8(b, p.x), Y: b.Empty(kernels.I8, p.y()...)},
+		}
+	}}}
 	for _, p := range pools {
 		cases = append(cases, Case{"pool/" + p.String(), func(b *Builder) []kernels.Op {
 			// Few and negative values make ties, and would lose to padding.

@@ -78,8 +78,8 @@ func descend(b *Builder, n int) []kernels.Op {
 			Momentum: 0.9, Decay: 0.25, Nesterov: nesterov, Grad: b.Normal(grad, n), Rates: rates, Clock: clock,
 			Weights: b.Normal(kernels.F32, n), Velocity: b.Normal(kernels.F32, n),
 		}
-		if grad == kernels.BF16 {
-			o.Rounded = b.Empty(kernels.BF16, n)
+		if grad.Half() {
+			o.Rounded = b.Empty(grad, n)
 		}
 		return o
 	}

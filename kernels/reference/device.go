@@ -21,7 +21,7 @@ func (device) Traits() kernels.Traits {
 	return kernels.Traits{
 		Name:       "reference",
 		Hardware:   "plain Go, 1 thread",
-		Precisions: []kernels.Precision{kernels.FP32, kernels.BFloat16},
+		Precisions: []kernels.Precision{kernels.FP32, kernels.BFloat16, kernels.Float16},
 		Pad:        func(channels int, _ kernels.DType, _ bool) int { return channels },
 	}
 }
@@ -77,6 +77,22 @@ func run(op kernels.Op) error {
 		normalizeGradSums(o)
 	case *kernels.NormalizeGradInput:
 		normalizeGradInput(o)
+	case *kernels.Map:
+		mapValues(o)
+	case *kernels.MapGrad:
+		mapGrad(o)
+	case *kernels.Combine:
+		combine(o)
+	case *kernels.Reduce:
+		reduce(o)
+	case *kernels.Convert:
+		store(o.Y, load(o.X))
+	case *kernels.Concat:
+		concat(o)
+	case *kernels.Route:
+		route(o)
+	case *kernels.Dropout:
+		dropout(o)
 	case *kernels.Gather:
 		gather(o)
 	case *kernels.SoftmaxLoss:

@@ -8,10 +8,10 @@ import (
 // load returns a copy of a tensor's values. A float64 holds any element exactly.
 func load(t *kernels.Tensor) []float64 {
 	switch t.Type {
-	case kernels.BF16:
+	case kernels.BF16, kernels.F16:
 		values := make([]float64, t.Len())
 		for i, bits := range host.View[uint16](t) {
-			values[i] = float64(kernels.FromBF16(bits))
+			values[i] = float64(t.Type.Widen(bits))
 		}
 		return values
 	case kernels.I8:
@@ -38,10 +38,10 @@ func store(t *kernels.Tensor, values []float64) {
 		return
 	}
 	switch t.Type {
-	case kernels.BF16:
+	case kernels.BF16, kernels.F16:
 		bits := host.View[uint16](t)
 		for i, v := range values {
-			bits[i] = kernels.ToBF16(float32(v))
+			bits[i] = t.Type.Round(float32(v))
 		}
 	case kernels.I8:
 		narrow(host.View[int8](t), values)

@@ -14,8 +14,8 @@ func slide(w kernels.Window, x, y *kernels.Tensor, visit func(from, to, place in
 		image, row, column := to/(outHeight*outWidth), to/outWidth%outHeight, to%outWidth
 		for r := range w.Size.H {
 			for s := range w.Size.W {
-				i := row*w.Stride.H + r - w.Pad.Top
-				j := column*w.Stride.W + s - w.Pad.Left
+				i := row*w.Stride.H + r*(1+w.Gap.H) - w.Pad.Top
+				j := column*w.Stride.W + s*(1+w.Gap.W) - w.Pad.Left
 				if 0 <= i && i < height && 0 <= j && j < width {
 					visit((image*height+i)*width+j, to, r*w.Size.W+s)
 				}

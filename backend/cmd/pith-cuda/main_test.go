@@ -10,6 +10,7 @@ import (
 	"pith/backend/internal/data"
 	"pith/backend/internal/model"
 	"pith/backend/internal/model/modeltest"
+	"pith/backend/internal/optim"
 	"pith/backend/internal/quantize"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/zoo"
@@ -72,7 +73,7 @@ func TestTrainingFollowsTheCPU(t *testing.T) {
 		// Each epoch has a batch of 12 and one of 8, so two programs take turns with the same weights and arena.
 		job := runner.Train{
 			Model: m, Train: images(m, 20), Val: images(m, 6), Epochs: 3, Batch: 12, Rates: slices.Repeat([]float32{0.005}, 6),
-			Optimizer: runner.SGD{Momentum: 0.9, WeightDecay: 5e-4, DecayAll: true}, Precision: kernels.FP32,
+			Optimizer: optim.Usual(), Precision: kernels.FP32,
 		}
 		want := do(t, host, job)
 		for _, job.Precision = range gpu.Info().Precisions {

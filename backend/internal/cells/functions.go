@@ -2,6 +2,7 @@ package cells
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,8 +15,9 @@ type section struct {
 // sections lists every cell function.
 func sections() []section {
 	return []section{
-		{"Data and models", []*function{loadDataFunction(), syntheticDataFunction(), buildModelFunction(), loadModelFunction()}},
-		{"Training", []*function{trainFunction(), sgdFunction(), cosineFunction(), constantFunction(), flipFunction(), padCropFunction()}},
+		{"Data and models", slices.Concat([]*function{loadDataFunction(), syntheticDataFunction(), loadModelFunction()}, buildFunctions())},
+		{"Training", []*function{trainFunction(), cosineFunction(), constantFunction(), flipFunction(), padCropFunction()}},
+		{"Optimizers", optimFunctions()},
 		{"Measuring", []*function{evaluateFunction(), predictFunction(), benchmarkFunction(), compareFunction()}},
 		{"Compressing", []*function{quantizeFunction()}},
 		{"Showing and saving", []*function{exportFunction(), showFunction(), tableFunction(), tensorFunction(), paramFunction(), checkFunction()}},

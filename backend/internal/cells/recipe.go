@@ -1,7 +1,6 @@
 package cells
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
@@ -15,44 +14,6 @@ type setting struct{ kind, call string }
 
 func (s setting) String() string { return s.call }
 func (s setting) class() class   { return class{name: s.kind} }
-
-// optimizer is a way to update weights.
-type optimizer struct {
-	setting
-	runner.SGD
-	// rate is zero where train is to choose it.
-	rate float64
-}
-
-// The learning rates that lr=None stands for. docs/cells.md has the measurement behind them.
-const (
-	freshRate   = 0.05
-	trainedRate = 0.01
-)
-
-func sgdFunction() *function {
-	return &function{
-		name: "optim.sgd",
-		help: "Returns stochastic gradient descent with momentum, as PyTorch defines it.",
-		params: []parameter{
-			{"lr=None", optional(positive), fmt.Sprintf("The learning rate. `None` is %g for a fresh model and %g for a trained one.", freshRate, trainedRate)},
-			{"momentum=0.9", belowOne, "The share of the last update that carries over."},
-			{"weight_decay=5e-4", nonNegative, "This times each weight is added to its gradient."},
-			{"decay_all=True", boolean, "Decay biases and batch norms too."},
-		},
-		options: []parameter{{"nesterov=False", boolean, "Use Nesterov's form of momentum."}},
-		run: func(_ *cell, a arguments) (any, error) {
-			sgd := runner.SGD{
-				Momentum: float32(get[float64](a, "momentum")), WeightDecay: float32(get[float64](a, "weight_decay")),
-				DecayAll: get[bool](a, "decay_all"), Nesterov: get[bool](a, "nesterov"),
-			}
-			if sgd.Nesterov && sgd.Momentum == 0 {
-				return nil, errors.New("nesterov needs a momentum above 0")
-			}
-			return &optimizer{setting{"optimizer", a.String()}, sgd, get[float64](a, "lr")}, nil
-		},
-	}
-}
 
 // schedule is a factor on the learning rate: a straight rise for warmup epochs, and then a curve.
 type schedule struct {

@@ -3,6 +3,7 @@ package cells
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,10 +31,10 @@ func trainFunction() *function {
 			{"model", modelKind, "The float model to start from."},
 			{"data", dataKind, "Its training part is learned, and its validation part is scored after each epoch."},
 		},
-		options: []parameter{
+		options: slices.Concat([]parameter{
 			{"epochs=1", whole(1, 1_000_000), "How many times each image is seen."},
 			{"batch=128", batchKind, "The images in one step. The learning rate is never scaled by it."},
-			{"optimizer=optim.sgd()", instance[*optimizer]("an optimizer, such as optim.sgd()"), "How weights are updated."},
+		}, updateParameters(), []parameter{
 			{"schedule=schedules.cosine()", scheduleKind, "The factor on the learning rate. A function gets steps counted from 0."},
 			{"augment=[]", listOf("a list such as [transforms.flip()]", instance[*transform](""), 0), "How training images are varied."},
 			{"smoothing=0", belowOne, "The share of each label that is spread over all the classes."},
@@ -42,7 +43,7 @@ func trainFunction() *function {
 			{`precision="auto"`, forNow(oneOf("auto", string(kernels.FP32), string(kernels.TF32), string(kernels.BFloat16))),
 				"The arithmetic. `auto` is `bf16` on a GPU that has it, and otherwise `fp32`."},
 			{"seed=0", seedKind, "Decides the order of the images, and their augmentation."},
-		},
+		}),
 		run: runTrain,
 	}
 }
@@ -86,7 +87,7 @@ func runTrain(c *cell, a arguments) (any, error) {
 
 // trainJob resolves the arguments into a job, but for its precision, which depends on the device.
 func trainJob(c *cell, a arguments) (job runner.Train, err error) {
-	m, d, o := get[*modelValue](a, "model"), get[*dataValue](a, "data"), get[*optimizer](a, "optimizer")
+	m, d := get[*modelValue](a, "model"), get[*dataValue](a, "data")
 	switch {
 	case m.Quantized():
 		return job, errors.New("model is an integer model, which cannot be trained; train the float one, and quantize the result")
@@ -94,7 +95,7 @@ func trainJob(c *cell, a arguments) (job runner.Train, err error) {
 		return job, errors.New("data has no training images; give load_data a source as well as val=")
 	}
 	job = runner.Train{
-		Model: m.Model, Epochs: get[int](a, "epochs"), Batch: get[int](a, "batch"), Optimizer: o.SGD,
+		Model: m.Model, Epochs: get[int](a, "epochs"), Batch: get[int](a, "batch"),
 		Smoothing: float32(get[float64](a, "smoothing")), Seed: int64(get[int](a, "seed")), CheckpointEvery: checkpointEvery,
 	}
 	if job.Augment, err = combine(getList[*transform](a, "augment")); err != nil {
@@ -106,13 +107,9 @@ func trainJob(c *cell, a arguments) (job runner.Train, err error) {
 	if job.Val, err = d.fit(c, "train", d.Val, m.Model); err != nil {
 		return job, err
 	}
-	rate := o.rate
-	if rate == 0 {
-		state := "fresh"
-		if rate = freshRate; m.Trained {
-			rate, state = trainedRate, "trained"
-		}
-		c.note("train: the learning rate is %g, the default for a %s model", rate, state)
+	var rate float64
+	if job.Optimizer, rate, err = c.updateOptions(a, m.Model); err != nil {
+		return job, err
 	}
 	job.Rates, err = c.rates(a.values["schedule"], rate, job.Epochs, runner.StepsPerEpoch(job.Train.Count(), job.Batch))
 	return job, err
@@ -121,16 +118,14 @@ func trainJob(c *cell, a arguments) (job runner.Train, err error) {
 // trainRequest names a job's result. An argument that is added later must be left out while it has its default, so
 // that the results stored before it keep their keys.
 func trainRequest(job runner.Train, modelHash, precision string) store.Request {
-	return store.Request{Function: "train", Revision: trainRevision, Arguments: map[string]any{
+	arguments := map[string]any{
 		"model": modelHash, "train": job.Train.Hash(), "val": job.Val.Hash(),
 		"epochs": job.Epochs, "batch": job.Batch, "rates": store.Sum(kernels.Cast[uint8](job.Rates)),
-		"optimizer": map[string]any{
-			"name": "sgd", "momentum": job.Optimizer.Momentum, "weight_decay": job.Optimizer.WeightDecay,
-			"decay_all": job.Optimizer.DecayAll, "nesterov": job.Optimizer.Nesterov,
-		},
 		"augment":   map[string]any{"flip": job.Augment.Flip, "pad_crop": job.Augment.PadCrop},
 		"smoothing": job.Smoothing, "precision": precision, "seed": job.Seed,
-	}}
+	}
+	maps.Copy(arguments, job.Optimizer.Key())
+	return store.Request{Function: "train", Revision: trainRevision, Arguments: arguments}
 }
 
 // train runs a job from its last checkpoint, and fills the result in.

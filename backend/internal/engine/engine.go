@@ -23,6 +23,9 @@ type machine struct {
 	layout    layout
 	precision kernels.Precision
 	images    *Images
+	// training turns dropout on, and seed decides what it drops.
+	training bool
+	seed     uint32
 
 	// statics holds the tensors that outlive a run, and operands those of them that belong to layers.
 	statics             statics
@@ -65,21 +68,23 @@ func (c *machine) gather(batch int) *kernels.Gather {
 	}
 }
 
-// compile places the static tensors, and builds a program for each batch size. build returns the ops of one, and
+// compile builds a program for each batch size, and places the static tensors. build returns the ops of one, and
 // the tensors that the host reads when it has run.
 func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op, results []*kernels.Tensor, err error)) error {
+	lists, results := make([][]kernels.Op, len(batches)), make([][]*kernels.Tensor, len(batches))
+	for i, batch := range batches {
+		var err error
+		if lists[i], results[i], err = build(batch); err != nil {
+			return err
+		}
+	}
 	if err := c.statics.place(c.device); err != nil {
 		return err
 	}
-	lists := make([][]kernels.Op, len(batches))
 	var planned []*kernels.Tensor
-	for i, batch := range batches {
-		ops, results, err := build(batch)
-		if err != nil {
-			return err
-		}
-		lists[i] = fuse(ops, results)
-		tensors, bytes := plan(lists[i], results)
+	for i := range lists {
+		lists[i] = fuse(lists[i], results[i])
+		tensors, bytes := plan(lists[i], results[i])
 		planned, c.arenaBytes = append(planned, tensors...), max(c.arenaBytes, bytes)
 	}
 	var err error

@@ -12,6 +12,7 @@ import (
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/model/modeltest"
+	"pith/backend/internal/optim"
 	"pith/backend/internal/zoo"
 	"pith/kernels"
 	"pith/kernels/cpu"
@@ -56,7 +57,7 @@ func start(t devicetest.T, device kernels.Device, m *model.Model, batch int, o T
 	if o.Precision == "" {
 		o.Precision = kernels.FP32
 	}
-	o.Batches, o.Picks = []int{batch}, batch*len(o.Rates)
+	o.Batches, o.Picks, o.StepsPerEpoch = []int{batch}, batch*len(o.Rates), len(o.Rates)
 	trainer, err := NewTrainer(device, m, images, o)
 	must(t, err)
 	picks := make([]int32, o.Picks*kernels.PickLen)
@@ -106,9 +107,31 @@ func alike(t devicetest.T, what string, got, want map[string]*model.Tensor, with
 	}
 }
 
-func TestGradientsMatchFiniteDifferences(t *testing.T) {
+func eachModel(t *testing.T, test func(*testing.T, *model.Model)) {
+	t.Run("tangle", func(t *testing.T) { test(t, modeltest.Tangle()) })
+	t.Run("menagerie", func(t *testing.T) { test(t, modeltest.Menagerie()) })
+}
+
+func TestGradientsMatchFiniteDifferences(t *testing.T) { eachModel(t, finiteDifferences) }
+
+// totalLoss adds the share of an auxiliary head's loss, which the log leaves out, by making it the last layer.
+func totalLoss(t *testing.T, m *model.Model, batch int, o TrainOptions) float64 {
+	total := float64(train(t, reference.New(), m, batch, o).losses[0])
+	if aux := m.Layer("aux.head"); aux != nil {
+		index := func(name string) int {
+			return slices.IndexFunc(m.Layers, func(l model.Layer) bool { return l.Name == name })
+		}
+		head := m.Clone()
+		head.Layers = slices.Concat(m.Layers[:index("mix")+1], m.Layers[index("aux.flatten"):index("aux.head")+1])
+		head.Layer(aux.Name).Loss = 0
+		total += float64(aux.Loss * train(t, reference.New(), head, batch, o).losses[0])
+	}
+	return total
+}
+
+func finiteDifferences(t *testing.T, m *model.Model) {
 	const batch, nudge = 4, 5e-4
-	m, o := modeltest.Tangle(), TrainOptions{Smoothing: 0.1}
+	o := TrainOptions{Smoothing: 0.1}
 	for name, grad := range train(t, reference.New(), m, batch, o).grads {
 		// Along the gradient's signs, every element adds to the slope.
 		want := 0.0
@@ -121,7 +144,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 				want += float64(sign * g)
 			}
 			moved.Weights[name] = w
-			return float64(train(t, reference.New(), moved, batch, o).losses[0])
+			return totalLoss(t, moved, batch, o)
 		}
 		if slope := (lossAt(nudge) - lossAt(-nudge)) / (2 * nudge); !(math.Abs(slope-want) <= 0.01*want+1e-3) {
 			t.Errorf("%s: the gradient gives a slope of %g, and the loss has %g", name, want, slope)
@@ -129,13 +152,18 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	}
 }
 
-func TestPaddingAndTheCPUChangeNothing(t *testing.T) {
-	m := modeltest.Tangle()
-	o := TrainOptions{Rates: []float32{0.05, 0.02, 0.01}, Momentum: 0.9, FilterDecay: 0.01, VectorDecay: 0.01}
+func TestPaddingAndTheCPUChangeNothing(t *testing.T) { eachModel(t, paddingAndTheCPU) }
+
+func paddingAndTheCPU(t *testing.T, m *model.Model) {
+	if dropout := m.Layer("aux.dropout"); dropout != nil {
+		dropout.Rate = 0 // which values are dropped depends on their places in memory
+	}
+	o := TrainOptions{Rates: []float32{0.05, 0.02, 0.01}, Update: optim.Options{Momentum: 0.9, WeightDecay: 0.01, DecayAll: true}}
 	want := train(t, reference.New(), m, 6, o)
 	fast := cpu.New(cpu.Options{})
 	defer fast.Close()
-	for name, device := range map[string]kernels.Device{"padded": &spy{Device: reference.New(), multiple: 8}, "cpu": fast} {
+	for _, device := range []kernels.Device{&spy{Device: reference.New(), multiple: 8}, fast} {
+		name := device.Traits().Name
 		got := train(t, device, m, 6, o)
 		alike(t, name+" weights", got.weights, want.weights, 1e-5, 0)
 		alike(t, name+" gradients", got.grads, want.grads, 1e-3, 1e-2)
@@ -143,7 +171,7 @@ func TestPaddingAndTheCPUChangeNothing(t *testing.T) {
 }
 
 func TestBFloat16FollowsFloat32(t *testing.T) {
-	m, o := modeltest.Tangle(), TrainOptions{Rates: slices.Repeat([]float32{0.01}, 8), Momentum: 0.5}
+	m, o := modeltest.Tangle(), TrainOptions{Rates: slices.Repeat([]float32{0.01}, 8), Update: optim.Options{Momentum: 0.5}}
 	want := train(t, reference.New(), m, 16, o)
 	o.Precision = kernels.BFloat16
 	got := train(t, reference.New(), m, 16, o)
@@ -177,16 +205,5 @@ func TestResNetStepIsFusedAndItsMemoryReused(t *testing.T) {
 	saved := batch * 4 * (14*16*32*32 + 13*32*16*16 + 13*64*8*8)
 	if trainer.arenaBytes < saved || trainer.arenaBytes > saved*11/10 {
 		t.Errorf("the arena has %d bytes, for %d that must be saved", trainer.arenaBytes, saved)
-	}
-}
-
-func TestAFlattenedMapNeedsADenseLayer(t *testing.T) {
-	m := modeltest.New(modeltest.Input(1, 2, 2),
-		modeltest.Layer(model.Flatten, "flatten", model.InputName),
-		modeltest.Layer(model.BatchNorm, "norm", "flatten"),
-		modeltest.Dense("head", "norm", 2),
-	)
-	if _, err := newLayout(m, reference.New().Traits(), kernels.F32); err == nil || !strings.Contains(err.Error(), "layer norm") {
-		t.Errorf("got %v", err)
 	}
 }

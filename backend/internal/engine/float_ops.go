@@ -41,7 +41,8 @@ func (g *graph) moments(epsilon, momentum float32, x, running node) node {
 }
 
 // normalize gives x the whole of its gradient, including what flows through the batch's own stats.
-func (g *graph) normalize(x, affine, stats node) node {
+// Where the stats are fixed nothing flows through them, and zeros returns the (2,C) zeros that say so.
+func (g *graph) normalize(x, affine, stats node, zeros func() node) node {
 	return g.apply(op{
 		name: "normalize",
 		kernel: func(in tensors, y *kernels.Tensor) kernels.Op {
@@ -52,9 +53,13 @@ func (g *graph) normalize(x, affine, stats node) node {
 			dAffine := g.apply(op{name: "affine gradient", kernel: func(in tensors, sums *kernels.Tensor) kernels.Op {
 				return &kernels.NormalizeGradSums{X: in[0], Stats: in[1], DY: in[2], DAffine: sums}
 			}}, g.like(affine), x, stats, dy)
+			sums := dAffine
+			if zeros != nil {
+				sums = zeros()
+			}
 			dx := g.apply(op{name: "normalize gradient", kernel: func(in tensors, dx *kernels.Tensor) kernels.Op {
 				return &kernels.NormalizeGradInput{X: in[0], Stats: in[1], Affine: in[2], DY: in[3], DAffine: in[4], DX: dx}
-			}}, g.like(x), x, stats, affine, dy, dAffine)
+			}}, g.like(x), x, stats, affine, dy, sums)
 			return []node{dx, dAffine}
 		},
 	}, g.like(x), x, affine, stats)
@@ -121,8 +126,9 @@ func (g *graph) avgPool(w kernels.Window, shape []int, x node) node {
 	}, kernels.NewTensor(g.tensor(x).Type, shape...), x)
 }
 
-// loss returns each image's scores. Its gradient is that of the mean loss, and is merged with it as maxPool's is.
-func (g *graph) loss(classes int, smoothing float32, logits, targets node) node {
+// loss returns each image's scores. Its gradient is that of a share of the mean loss, and is merged with it as
+// maxPool's is.
+func (g *graph) loss(classes int, smoothing, share float32, logits, targets node) node {
 	shape := []int{g.tensor(targets).Len(), kernels.ScoreLen}
 	kernel := func(in tensors, scores, dLogits *kernels.Tensor) kernels.Op {
 		return &kernels.SoftmaxLoss{Classes: classes, Smoothing: smoothing, Logits: in[0], Targets: in[1], Scores: scores, DLogits: dLogits}
@@ -132,9 +138,9 @@ func (g *graph) loss(classes int, smoothing float32, logits, targets node) node 
 		kernel: func(in tensors, scores *kernels.Tensor) kernels.Op { return kernel(in, scores, nil) },
 		wrt:    1,
 		gradients: func(in []node, scores, _ node) []node {
-			return []node{g.apply(op{name: "loss gradient", kernel: func(in tensors, dLogits *kernels.Tensor) kernels.Op {
+			return []node{g.times(share, g.apply(op{name: "loss gradient", kernel: func(in tensors, dLogits *kernels.Tensor) kernels.Op {
 				return kernel(in, g.like(scores), dLogits)
-			}}, g.like(logits), slices.Clone(in)...)}
+			}}, g.like(logits), slices.Clone(in)...))}
 		},
 	}, kernels.NewTensor(kernels.F32, shape...), logits, targets)
 }

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"hash/crc32"
+	"slices"
+
 	"pith/backend/internal/model"
 	"pith/kernels"
 )
@@ -9,23 +12,40 @@ import (
 type forward struct {
 	*graph
 	machine *machine
+	layout  layout
 	batch   int
 	// values holds each value by name: int8 if it has a grid, and float if not.
 	values map[string]node
 }
 
 func (c *machine) forward(x *kernels.Tensor) *forward {
-	f := &forward{graph: newGraph(), machine: c, batch: x.Shape[0]}
+	f := &forward{graph: newGraph(), machine: c, layout: c.layout, batch: x.Shape[0]}
 	f.values = map[string]node{model.InputName: f.leaf(x)}
 	for i := range c.model.Layers {
 		l := &c.model.Layers[i]
 		y := f.integerLayer(l)
 		if y == nil {
-			y = f.floatLayer(l)
+			if y = f.floatLayer(l); l.ReLU {
+				y = f.relu(y)
+			}
+			y = f.quantize(y, l.Grid)
 		}
 		f.values[l.Name] = y
 	}
 	return f
+}
+
+// losses returns each image's scores: those of the model's logits, and then those of each auxiliary head.
+func (f *forward) losses(smoothing float32, targets node) []node {
+	m := f.machine.model
+	classes := f.layout[m.Output()].C
+	scores := []node{f.loss(classes, smoothing, 1, f.values[m.Output()], targets)}
+	for _, l := range m.Layers {
+		if l.Loss > 0 {
+			scores = append(scores, f.loss(classes, smoothing, l.Loss, f.values[l.Name], targets))
+		}
+	}
+	return scores
 }
 
 // operand returns one of a layer's operands, or nil if it has no such one.
@@ -36,34 +56,92 @@ func (f *forward) operand(l *model.Layer, r role) node {
 	return nil
 }
 
+// derived returns a constant that follows from a layer's settings. It is made once for all batch sizes.
+func (f *forward) derived(l *model.Layer, r role, make func() (*kernels.Tensor, []byte)) *kernels.Tensor {
+	c, key := f.machine, operandKey{l.Name, r}
+	if c.operands[key] == nil {
+		c.operands[key] = c.statics.constant(make())
+	}
+	return c.operands[key]
+}
+
 func (f *forward) floatLayer(l *model.Layer) node {
-	layout := f.machine.layout
-	x, shape := f.float(l.Inputs[0]), layout.shape(l.Name, f.batch)
-	y := x // a flatten moves nothing
+	inputs := make([]node, len(l.Inputs))
+	for i, name := range l.Inputs {
+		inputs[i] = f.float(name)
+	}
+	x, shape := inputs[0], f.layout.shape(l.Name, f.batch)
 	switch l.Kind {
 	case model.Conv, model.Dense:
-		inputs := []node{x, f.operand(l, filters)}
-		if l.Bias {
-			inputs = append(inputs, f.operand(l, bias))
-		}
-		y = f.conv(layout.geometry(l), shape, inputs...)
+		return f.filterLayer(l, shape, x)
 	case model.BatchNorm:
-		by := f.operand(l, stats)
-		if by == nil { // training
-			by = f.moments(l.Epsilon, l.Momentum, x, f.operand(l, running))
-		}
-		y = f.normalize(x, f.operand(l, affine), by)
+		return f.normLayer(l, x)
 	case model.ReLU:
-		y = f.relu(x)
+		return f.relu(x)
+	case model.Apply:
+		return f.function(l.Function.ForKernels(), x)
 	case model.MaxPool:
-		y = f.maxPool(layout.window(l), shape, x)
-	case model.AvgPool, model.GlobalPool:
-		y = f.avgPool(layout.window(l), shape, x)
+		return f.maxPool(f.layout.window(l), shape, x)
+	case model.AvgPool, model.GlobalPool, model.AdaptivePool:
+		return f.averageLayer(l, shape, x)
 	case model.Add:
-		y = f.add(x, f.float(l.Inputs[1]))
+		return f.add(x, inputs[1])
+	case model.Arithmetic:
+		if l.Constant != nil {
+			inputs = append(inputs, f.convert(f.operand(l, constantRole(l)), f.tensor(x).Type))
+			if l.Constant.First {
+				slices.Reverse(inputs)
+			}
+		}
+		return f.combine(model.Operators[l.Operator], inputs[0], inputs[1])
+	case model.Reduce:
+		return f.reduceLayer(l, shape, x)
+	case model.Concat:
+		parts := make([]kernels.Part, len(inputs))
+		for i, name := range l.Inputs {
+			parts[i].Count = f.layout[name].C
+		}
+		return f.concat(shape, 0, parts, inputs...)
+	case model.Dropout:
+		if !f.machine.training {
+			return x
+		}
+		key := kernels.Scramble(f.machine.seed) ^ crc32.ChecksumIEEE([]byte(l.Name))
+		return f.dropout(l.Rate, key, x, f.leaf(f.machine.clock))
 	}
-	if l.ReLU {
-		y = f.relu(y)
+	return f.moveLayer(l, shape, x)
+}
+
+func (f *forward) filterLayer(l *model.Layer, shape []int, x node) node {
+	w := f.operand(l, filters)
+	if l.Cosine {
+		squares := f.reduce(kernels.Plus, 1, []int{f.shape(w)[0], 1, 1, 1}, f.combine(kernels.Times, w, w))
+		squares = f.function(kernels.Function{Kind: kernels.Line, Alpha: 1, Beta: model.CosineEpsilon}, squares)
+		w = f.combine(kernels.Over, w, f.function(kernels.Function{Kind: kernels.Power, Alpha: 0.5}, squares))
 	}
-	return f.quantize(y, l.Grid)
+	if l.Bias {
+		return f.conv(f.layout.geometry(l), shape, x, w, f.operand(l, bias))
+	}
+	return f.conv(f.layout.geometry(l), shape, x, w)
+}
+
+// normLayer standardises by the batch, unless the layer has fixed stats.
+func (f *forward) normLayer(l *model.Layer, x node) node {
+	by := f.operand(l, stats)
+	if by == nil {
+		return f.normalize(x, f.operand(l, affine), f.moments(l.Epsilon, l.Momentum, x, f.operand(l, running)), nil)
+	}
+	return f.normalize(x, f.operand(l, affine), by, func() node {
+		return f.leaf(f.derived(l, noSums, func() (*kernels.Tensor, []byte) { return f.like(by), make([]byte, f.tensor(by).Bytes()) }))
+	})
+}
+
+func (f *forward) reduceLayer(l *model.Layer, shape []int, x node) node {
+	switch l.Operator {
+	case "max":
+		return f.reduce(kernels.Larger, 1, shape, x)
+	case "mean":
+		return f.reduce(kernels.Plus, float32(f.layout[l.Name].Len())/float32(f.layout[l.Inputs[0]].Len()), shape, x)
+	}
+	return f.reduce(kernels.Plus, 1, shape, x)
 }

@@ -6,7 +6,8 @@ import (
 	"pith/kernels"
 )
 
-// fuse merges ops so that fewer tensors go through memory. The results are tensors that must still be written.
+// fuse merges ops so that fewer tensors go through memory. The results must still be written, and so must every
+// tensor that has its place in memory already.
 //
 // Every tensor is written by one op, and weights change only at the end of a step, so an op may move to any place
 // after its inputs are written and before its outputs are read.
@@ -100,7 +101,7 @@ func (f *fuser) addIntoWriter(i int, add *kernels.Add) {
 	for _, choice := range choices {
 		input, other := choice[0], choice[1]
 		j, written := f.writer[input]
-		if !written || f.readers[input] != 1 {
+		if !written || f.readers[input] != 1 || input.Buffer != nil {
 			continue
 		}
 		e, ok := epilogueOf(f.ops[j])

@@ -16,10 +16,11 @@ type graph struct {
 	exprs   *gorgonia.ExprGraph
 	tensors map[node]*kernels.Tensor
 	leaves  map[*kernels.Tensor]node
+	placed  map[node]bool
 }
 
 func newGraph() *graph {
-	return &graph{exprs: gorgonia.NewGraph(), tensors: map[node]*kernels.Tensor{}, leaves: map[*kernels.Tensor]node{}}
+	return &graph{exprs: gorgonia.NewGraph(), tensors: map[node]*kernels.Tensor{}, leaves: map[*kernels.Tensor]node{}, placed: map[node]bool{}}
 }
 
 // leaf returns the node of a tensor that the graph does not compute.
@@ -68,11 +69,14 @@ func (g *graph) inputs(n node) []node {
 	return inputs
 }
 
-// differentiate extends the graph with the gradients of the mean loss in scores, and returns them.
-func (g *graph) differentiate(scores node, parameters []node) ([]node, error) {
-	// The loss op knows its own gradient, so the seed is never read.
-	seed := g.leaf(g.like(scores))
-	return gorgonia.Backpropagate(gorgonia.Nodes{scores}, gorgonia.Nodes{seed}, parameters)
+// differentiate extends the graph with the gradients of the sum of some losses, and returns them.
+func (g *graph) differentiate(losses, parameters []node) ([]node, error) {
+	// The loss op knows its own gradient, so the seeds are never read.
+	seeds := make([]node, len(losses))
+	for i, scores := range losses {
+		seeds[i] = g.leaf(g.like(scores))
+	}
+	return gorgonia.Backpropagate(losses, seeds, parameters)
 }
 
 // lower returns the kernel ops that compute the roots. What no root needs, such as the image's gradient, is dropped.
@@ -105,4 +109,13 @@ func (g *graph) lower(roots ...node) []kernels.Op {
 		ops = append(ops, kernel(in, g.tensor(n)))
 	}
 	return ops
+}
+
+// into returns a node that computes a gradient in a given place.
+func (g *graph) into(place *kernels.Tensor, grad node) node {
+	if g.placed[grad] { // two parameters have the same gradient, so the second gets a copy
+		grad = g.function(kernels.Function{Kind: kernels.Line, Alpha: 1}, grad)
+	}
+	g.tensors[grad], g.placed[grad] = place, true
+	return grad
 }

@@ -9,13 +9,13 @@ import (
 
 // integerLayer adds a layer as an integer op, or returns nil if it must run in float.
 func (f *forward) integerLayer(l *model.Layer) node {
-	layout := f.machine.layout
+	layout := f.layout
 	var inputs []node
 	var grids []*model.Grid
 	for _, name := range l.Inputs {
 		inputs, grids = append(inputs, f.values[name]), append(grids, layout[name].grid)
 	}
-	if !l.Integer && (l.Grid == nil || slices.Contains(grids, nil) || hasFilters(l)) {
+	if !l.Integer && (l.Grid == nil || slices.Contains(grids, nil) || l.HasFilters()) {
 		return nil
 	}
 	out, to := kernels.NewTensor(kernels.I8, layout.shape(l.Name, f.batch)...), l.Grid
@@ -46,6 +46,9 @@ func (f *forward) integerLayer(l *model.Layer) node {
 			return add
 		}
 	case model.AvgPool, model.GlobalPool:
+		if layout.averageFactors(l) != nil {
+			return nil
+		}
 		w := layout.window(l)
 		o.kernel = func(in tensors, y *kernels.Tensor) kernels.Op {
 			multiplier := from.Scale / (to.Scale * float32(w.Size.H*w.Size.W))
@@ -54,6 +57,9 @@ func (f *forward) integerLayer(l *model.Layer) node {
 	case model.MaxPool:
 		return f.maxPool(layout.window(l), out.Shape, inputs[0])
 	case model.Flatten:
+		if !layout[l.Name].inPlace {
+			return nil
+		}
 		return inputs[0]
 	default:
 		return nil
@@ -63,7 +69,7 @@ func (f *forward) integerLayer(l *model.Layer) node {
 
 // float returns a value as floats.
 func (f *forward) float(name string) node {
-	x, grid := f.values[name], f.machine.layout[name].grid
+	x, grid := f.values[name], f.layout[name].grid
 	if grid == nil {
 		return x
 	}

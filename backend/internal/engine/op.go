@@ -40,9 +40,10 @@ type op struct {
 
 var _ gorgonia.SDOp = (*op)(nil)
 
-// elementTypes gives gorgonia's name for each type. It has no bfloat16, and needs none to differentiate.
+// elementTypes gives gorgonia's name for each type. It has no 16-bit floats, and needs none to differentiate.
 var elementTypes = map[kernels.DType]tensor.Dtype{
-	kernels.F32: tensor.Float32, kernels.BF16: tensor.Float32, kernels.I8: tensor.Int8, kernels.U8: tensor.Uint8, kernels.I32: tensor.Int32,
+	kernels.F32: tensor.Float32, kernels.BF16: tensor.Float32, kernels.F16: tensor.Float32,
+	kernels.I8: tensor.Int8, kernels.U8: tensor.Uint8, kernels.I32: tensor.Int32,
 }
 
 func (o *op) String() string       { return fmt.Sprintf("%s#%d", o.name, o.serial) }

@@ -15,7 +15,24 @@ const (
 	running                // (2,C): its running mean and variance
 	stats                  // (2,C): what it standardises by at inference
 	multiplier             // (K): what carries an integer layer's sums to its output
+	learned                // (1,H,W,C): an arithmetic layer's constant, if training changes it
+	fixed                  // the same, if it does not
+
+	// The rest follow from a layer's settings, and from none of its tensors.
+	noSums     // (2,C): zeros
+	correction // (1,H,W,1): what an average pool's results are multiplied by
+	starts     // the lists of a route
+	sources
+	backStarts // those of its gradient
+	backSources
 )
+
+func constantRole(l *model.Layer) role {
+	if l.Constant.Learned {
+		return learned
+	}
+	return fixed
+}
 
 type operandKey struct {
 	layer string
@@ -47,7 +64,12 @@ func (y layout) operands(l *model.Layer) []operand {
 		pair := []int{2, out.padded}
 		return []operand{vector(affine, pair, model.Weight, model.Bias), vector(running, pair, model.RunningMean, model.RunningVar)}
 	}
-	if !hasFilters(l) {
+	if c := l.Constant; c != nil && l.Kind == model.Arithmetic {
+		o := vector(constantRole(l), []int{1, c.Shape.H, c.Shape.W, c.Shape.C}, model.Weight)
+		o.outputs, o.inputs, o.places, o.paddedInputs = 1, c.Shape.C, c.Shape.H*c.Shape.W, c.Shape.C
+		return []operand{o}
+	}
+	if !l.HasFilters() {
 		return nil
 	}
 	g := y.geometry(l)

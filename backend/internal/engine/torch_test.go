@@ -9,6 +9,7 @@ import (
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/model/modeltest"
+	"pith/backend/internal/optim"
 	"pith/backend/internal/safetensors"
 	"pith/backend/internal/testenv"
 	"pith/backend/internal/zoo"
@@ -85,7 +86,7 @@ func TestStepsMatchPyTorch(t *testing.T) {
 			device := cpu.New(cpu.Options{})
 			defer device.Close()
 			before, after := adopt("before."), adopt("after.")
-			got := train(t, device, before, batch, TrainOptions{Rates: c.rates, Momentum: 0.9, FilterDecay: 5e-4, VectorDecay: 5e-4, Smoothing: 0.1})
+			got := train(t, device, before, batch, TrainOptions{Rates: c.rates, Update: optim.Usual(), Smoothing: 0.1})
 
 			if d := modeltest.Distance(got.losses, oracle["losses"].F32, 0); d > 1e-5 {
 				t.Errorf("the losses are %v, and PyTorch's %v", got.losses, oracle["losses"].F32)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pith/backend/internal/model"
+	"pith/backend/internal/optim"
 	"pith/kernels"
 )
 
@@ -28,15 +29,19 @@ type TrainOptions struct {
 	// Picks is the most rows that SetPicks will be given.
 	Picks int
 	// Rates holds the learning rate of each step.
-	Rates    []float32
-	Momentum float32
-	Nesterov bool
-	// FilterDecay is the weight decay of conv and dense filters, and VectorDecay that of biases and batch norms.
-	FilterDecay, VectorDecay float32
-	Smoothing                float32
-	// Velocity, if set, is what an earlier Trainer's Velocity returned.
-	Velocity map[string]*model.Tensor
+	Rates []float32
+	// StepsPerEpoch says where epochs end.
+	StepsPerEpoch int
+	Update        optim.Options
+	Smoothing     float32
+	// Seed decides what dropout drops.
+	Seed uint32
+	// State, if set, is what an earlier Trainer's State returned.
+	State map[string]*model.Tensor
 }
+
+// ErrState is the error for a State that another model or optimizer gave.
+var ErrState = errors.New("the optimizer's state does not fit this model and optimizer")
 
 // NewTrainer compiles the training step of a valid float model.
 func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOptions) (*Trainer, error) {
@@ -47,11 +52,19 @@ func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOp
 	if err != nil {
 		return nil, err
 	}
+	c.training, c.seed = true, o.Seed
 	t := &Trainer{machine: c, options: o, grads: map[operandKey]*kernels.Tensor{}}
-	groups := map[role]*group{filters: &t.filters, bias: &t.vectors, affine: &t.vectors, running: &t.running}
+	groups := map[role]*group{filters: &t.filters, bias: &t.vectors, affine: &t.vectors, learned: &t.vectors, running: &t.running, fixed: &t.running}
 	for i := range m.Layers {
 		for _, o := range c.layout.operands(&m.Layers[i]) {
 			groups[o.role].add(o)
+		}
+	}
+	for _, member := range slices.Concat(t.filters.members, t.vectors.members) {
+		for _, name := range member.sources {
+			if o.State != nil && (o.State[name] == nil || len(o.State[name].F32) != m.Weights[name].Len()) {
+				return nil, ErrState
+			}
 		}
 	}
 	t.addGroup(&t.filters, o.Precision.DType(), true)
@@ -77,10 +90,10 @@ func (t *Trainer) addGroup(g *group, dtype kernels.DType, learned bool) {
 	}
 	if learned {
 		g.grads = t.statics.zeros(dtype, g.len)
-		if t.options.Velocity == nil {
+		if t.options.State == nil {
 			g.velocity = t.statics.zeros(kernels.F32, g.len)
 		} else {
-			g.velocity = t.statics.add(floats(kernels.F32, g.pack(t.options.Velocity), g.len))
+			g.velocity = t.statics.add(floats(kernels.F32, g.pack(t.options.State), g.len))
 		}
 	}
 	for i, o := range g.members {
@@ -94,21 +107,20 @@ func (t *Trainer) addGroup(g *group, dtype kernels.DType, learned bool) {
 // backward builds the graph from a gathered batch to its scores and to the gradient of every learned operand.
 func (t *Trainer) backward(gather *kernels.Gather) (g *graph, scores node, grads []node, err error) {
 	f := t.forward(gather.X)
-	output := t.model.Output()
-	scores = f.loss(t.layout[output].C, t.options.Smoothing, f.values[output], f.leaf(gather.Targets))
+	losses := f.losses(t.options.Smoothing, f.leaf(gather.Targets))
 
-	learned := slices.Concat(t.filters.members, t.vectors.members)
-	parameters := make([]node, len(learned))
-	for i, o := range learned {
+	members := slices.Concat(t.filters.members, t.vectors.members)
+	parameters := make([]node, len(members))
+	for i, o := range members {
 		parameters[i] = f.leaf(t.operands[o.operandKey])
 	}
-	if grads, err = f.differentiate(scores, parameters); err != nil {
+	if grads, err = f.differentiate(losses, parameters); err != nil {
 		return nil, nil, nil, err
 	}
-	for i, o := range learned {
-		f.tensors[grads[i]] = t.grads[o.operandKey]
+	for i, o := range members {
+		grads[i] = f.into(t.grads[o.operandKey], grads[i])
 	}
-	return f.graph, scores, grads, nil
+	return f.graph, losses[0], grads, nil
 }
 
 func (t *Trainer) labelledGather(batch int) *kernels.Gather {
@@ -127,13 +139,17 @@ func (t *Trainer) step(batch int) ([]kernels.Op, []*kernels.Tensor, error) {
 	update := func(g *group, decay float32) {
 		if g.len > 0 {
 			ops = append(ops, &kernels.SGD{
-				Momentum: t.options.Momentum, Nesterov: t.options.Nesterov, Decay: decay, Rates: t.rates, Clock: t.clock,
+				Momentum: t.options.Update.Momentum, Nesterov: t.options.Update.Nesterov, Decay: decay, Rates: t.rates, Clock: t.clock,
 				Grad: g.grads, Weights: g.weights, Velocity: g.velocity, Rounded: g.rounded,
 			})
 		}
 	}
-	update(&t.filters, t.options.FilterDecay)
-	update(&t.vectors, t.options.VectorDecay)
+	update(&t.filters, t.options.Update.WeightDecay)
+	if t.options.Update.DecayAll {
+		update(&t.vectors, t.options.Update.WeightDecay)
+	} else {
+		update(&t.vectors, 0)
+	}
 	return append(ops, &kernels.Tick{Scores: g.tensor(scores), Clock: t.clock, Log: t.log}), nil, nil
 }
 
@@ -151,8 +167,8 @@ func (t *Trainer) Weights() (map[string]*model.Tensor, error) {
 	return t.download(func(g *group) *kernels.Tensor { return g.weights })
 }
 
-// Velocity returns the optimizer's state, named and shaped as the learned tensors.
-func (t *Trainer) Velocity() (map[string]*model.Tensor, error) {
+// State returns all that the optimizer needs to go on exactly, on any device.
+func (t *Trainer) State() (map[string]*model.Tensor, error) {
 	return t.download(func(g *group) *kernels.Tensor { return g.velocity })
 }
 

@@ -19,7 +19,7 @@ func FoldBatchNorm(m *Model) *Model {
 			continue
 		}
 		l := folded.Layer(norm.Inputs[0])
-		if l == nil || l.Kind != Conv && l.Kind != Dense || l.Integer || l.ReLU || l.Grid != nil || len(values[l.Name].Readers) > 1 {
+		if l == nil || !l.HasFilters() || l.Cosine || l.Loss != 0 || l.Integer || l.ReLU || l.Grid != nil || len(values[l.Name].Readers) > 1 {
 			continue
 		}
 		scale, shift := m.ScaleAndShift(norm)
@@ -63,10 +63,10 @@ func (m *Model) Layer(name string) *Layer {
 // Bypass removes a layer and its tensors from a clone, and hands its input to its readers.
 func (m *Model) Bypass(name string) {
 	gone := *m.Layer(name)
-	for _, p := range gone.Params(Shape{}) {
-		delete(m.Weights, p.Name)
+	m.remove(gone)
+	if before := m.Layer(gone.Inputs[0]); before != nil {
+		before.Loss += gone.Loss
 	}
-	m.Layers = slices.DeleteFunc(m.Layers, func(l Layer) bool { return l.Name == name })
 	for _, l := range m.Layers {
 		for i, input := range l.Inputs {
 			if input == name {
@@ -74,4 +74,11 @@ func (m *Model) Bypass(name string) {
 			}
 		}
 	}
+}
+
+func (m *Model) remove(gone Layer) {
+	for _, p := range gone.Params(Shape{}) {
+		delete(m.Weights, p.Name)
+	}
+	m.Layers = slices.DeleteFunc(m.Layers, func(l Layer) bool { return l.Name == gone.Name })
 }

@@ -15,7 +15,17 @@ const (
 	AvgPool    Kind = "avg_pool" // padding counts as zeros
 	GlobalPool Kind = "global_pool"
 	Flatten    Kind = "flatten"
-	Add        Kind = "add"
+	Add        Kind = "add" // of two values of one shape
+
+	Apply        Kind = "function"      // applies Function to each value
+	Arithmetic   Kind = "arithmetic"    // joins two inputs, or one and its Constant, by Operator; a side of 1 is repeated
+	Reduce       Kind = "reduce"        // takes Axes down to sides of 1 by Operator
+	Concat       Kind = "concat"        // joins any number of inputs along their channels
+	Slice        Kind = "slice"         // keeps a Range of each axis
+	Pad          Kind = "pad"           // extends each axis by Padding
+	Rearrange    Kind = "rearrange"     // moves the values about by Permutation, and gives them the shape To
+	AdaptivePool Kind = "adaptive_pool" // averages the map down or up to To's height and width, as PyTorch does
+	Dropout      Kind = "dropout"       // zeroes the share Rate in training
 )
 
 // Layer is a node of the graph. Its name is also that of its output, and the prefix of its tensors' names.
@@ -35,6 +45,28 @@ type Layer struct {
 	// Epsilon and Momentum belong to a BatchNorm. Momentum is the weight of the new batch, as in PyTorch.
 	Epsilon  float32 `json:"epsilon,omitempty"`
 	Momentum float32 `json:"momentum,omitempty"`
+	// ExcludePad says that an AvgPool divides by the pixels under its window, and not by its padding too.
+	ExcludePad bool `json:"exclude_pad,omitempty"`
+	// Cosine says that a Dense scales each unit's weights to a length of 1.
+	Cosine bool `json:"cosine,omitempty"`
+
+	// These belong to the kinds whose descriptions name them.
+	Function Function `json:"function,omitzero"`
+	// Operator is one of Operators for an Arithmetic, and "mean", "sum" or "max" for a Reduce.
+	Operator string    `json:"operator,omitempty"`
+	Constant *Constant `json:"constant,omitempty"`
+	// Axes has some of the letters "chw".
+	Axes string `json:"axes,omitempty"`
+	// Ranges is for channels, rows and columns.
+	Ranges      [3]Range    `json:"ranges,omitzero"`
+	Padding     Padding     `json:"padding,omitzero"`
+	Permutation Permutation `json:"permutation,omitzero"`
+	To          Shape       `json:"to,omitzero"`
+	Rate        float32     `json:"rate,omitempty"`
+
+	// Loss, if above zero, makes the layer an auxiliary head: training adds that share of the loss of its logits.
+	// Inference leaves out whatever only such heads need.
+	Loss float32 `json:"loss,omitempty"`
 
 	// Integer says that a Conv or Dense has int8 weights. Its input then has a grid, and it has an int32 bias.
 	Integer bool `json:"integer,omitempty"`
@@ -45,27 +77,6 @@ type Layer struct {
 	Grid *Grid `json:"grid,omitempty"`
 }
 
-// Window is a patch that slides over a padded image.
-type Window struct {
-	Size   [2]int `json:"size"`   // height, width
-	Stride [2]int `json:"stride"` // down, across
-	Pad    [4]int `json:"pad"`    // top, left, bottom, right
-}
-
-// Square returns a window that is the same in both directions.
-func Square(size, stride, pad int) Window {
-	return Window{Size: [2]int{size, size}, Stride: [2]int{stride, stride}, Pad: [4]int{pad, pad, pad, pad}}
-}
-
-// ForKernels returns the window as devices take it.
-func (w Window) ForKernels() kernels.Window {
-	return kernels.Window{
-		Size:   kernels.Size{H: w.Size[0], W: w.Size[1]},
-		Stride: kernels.Size{H: w.Stride[0], W: w.Stride[1]},
-		Pad:    kernels.Insets{Top: w.Pad[0], Left: w.Pad[1], Bottom: w.Pad[2], Right: w.Pad[3]},
-	}
-}
-
 // Grid is the 256 real numbers that an int8 activation q can stand for: Scale·(q - Zero).
 type Grid struct {
 	Scale float32 `json:"scale"`
@@ -74,7 +85,7 @@ type Grid struct {
 
 // The names of a layer's tensors, after its own name.
 const (
-	Weight      = ".weight"       // Conv (K,C/Groups,R,S), Dense (K,inputs) or BatchNorm (C)
+	Weight      = ".weight"       // Conv (K,C/Groups,R,S), Dense (K,inputs), BatchNorm (C) or a Constant (C,H,W)
 	Bias        = ".bias"         // (K); on an integer layer, in units of the input's scale times WeightScale
 	WeightScale = ".weight_scale" // (K): what one step of each filter of an integer layer stands for
 	RunningMean = ".running_mean"
@@ -90,6 +101,9 @@ type Param struct {
 	Learned bool
 }
 
+// HasFilters reports whether the layer is a Conv or a Dense.
+func (l *Layer) HasFilters() bool { return l.Kind == Conv || l.Kind == Dense }
+
 // Params lists the tensors that the layer needs for an input of that shape.
 func (l *Layer) Params(in Shape) []Param {
 	vector := func(suffix string, t kernels.DType, n int, learned bool) Param {
@@ -102,6 +116,11 @@ func (l *Layer) Params(in Shape) []Param {
 			vector(Weight, kernels.F32, in.C, true), vector(Bias, kernels.F32, in.C, true),
 			vector(RunningMean, kernels.F32, in.C, false), vector(RunningVar, kernels.F32, in.C, false),
 		}
+	case Arithmetic:
+		if c := l.Constant; c != nil {
+			return []Param{{Name: l.Name + Weight, Type: kernels.F32, Shape: []int{c.Shape.C, c.Shape.H, c.Shape.W}, Learned: c.Learned}}
+		}
+		return nil
 	case Conv:
 		filters.Shape = []int{l.Channels, in.C / l.Groups, l.Window.Size[0], l.Window.Size[1]}
 	case Dense:

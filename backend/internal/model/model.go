@@ -54,6 +54,10 @@ type Input struct {
 	Shape Shape `json:"shape"`
 	// Resize is how an image of another size is fitted: "crop", "stretch" or "pad".
 	Resize string `json:"resize"`
+	// Crop is the share of each side that "crop" keeps. Zero means 0.875.
+	Crop float32 `json:"crop,omitempty"`
+	// Filter is how an image is scaled: "bicubic", or empty for bilinear.
+	Filter string `json:"filter,omitempty"`
 	// Color is the order of the channels: "rgb" or "bgr". It has no effect on one channel.
 	Color string `json:"color"`
 	// Mean and Std standardise each of the model's channels, on the scale of 0 to 1.

@@ -34,7 +34,10 @@ func (m *Model) Validate() error {
 		if err := l.validate(in, m.Quantized()); err != nil {
 			return fmt.Errorf("layer %s: %w", l.Name, err)
 		}
-		if len(values[l.Name].Readers) == 0 && l.Name != m.Output() {
+		if v := values[l.Name]; l.Loss != 0 && (notPositive(l.Loss) || v == out || !v.Flat || v.Shape != out.Shape) {
+			return fmt.Errorf("the auxiliary head %s needs a loss above zero, and logits like those of a later layer", l.Name)
+		}
+		if len(values[l.Name].Readers) == 0 && l.Name != m.Output() && l.Loss == 0 {
 			return fmt.Errorf("nothing reads the output of layer %s", l.Name)
 		}
 		for _, p := range l.Params(in.Shape) {
@@ -63,6 +66,8 @@ func (in Input) validate() error {
 		return fmt.Errorf("mean must be finite and std above zero, not %v and %v", in.Mean, in.Std)
 	case !slices.Contains([]string{"crop", "stretch", "pad"}, in.Resize):
 		return fmt.Errorf("resize must be crop, stretch or pad, not %q", in.Resize)
+	case !(in.Crop >= 0 && in.Crop <= 1) || in.Filter != "" && in.Filter != "bicubic":
+		return fmt.Errorf("crop must be a share from 0 to 1, and filter empty or bicubic, not %g and %q", in.Crop, in.Filter)
 	case in.Color != "rgb" && in.Color != "bgr":
 		return fmt.Errorf("color must be rgb or bgr, not %q", in.Color)
 	}
@@ -77,10 +82,12 @@ func (g *Grid) validate() error {
 }
 
 func (l *Layer) validate(in *Value, quantized bool) error {
-	filters := l.Kind == Conv || l.Kind == Dense
+	filters := l.HasFilters()
 	switch {
 	case l.Integer && (!filters || in.Grid == nil):
 		return errors.New("only a conv or dense layer whose input has a grid can have integer weights")
+	case l.Cosine && (l.Kind != Dense || l.Integer):
+		return errors.New("only a float dense layer can be a cosine layer")
 	case l.ReLU && (!quantized || !filters && l.Kind != Add):
 		return errors.New("only a conv, dense or add layer of a quantized model can end in a ReLU")
 	case l.Kind == BatchNorm && (notPositive(l.Epsilon) || !(l.Momentum >= 0 && l.Momentum <= 1)):

@@ -28,7 +28,7 @@ func Export(m *model.Model) ([]byte, error) {
 		return nil, fmt.Errorf("the model cannot be exported: %w", err)
 	}
 	if !m.Quantized() {
-		m = model.FoldBatchNorm(m)
+		m = model.ForInference(m)
 	}
 	values, err := m.Values()
 	if err != nil {

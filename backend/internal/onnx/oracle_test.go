@@ -11,6 +11,7 @@ import (
 	"pith/backend/internal/data"
 	"pith/backend/internal/devices"
 	"pith/backend/internal/model"
+	"pith/backend/internal/optim"
 	"pith/backend/internal/quantize"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/testenv"
@@ -78,7 +79,7 @@ func (r rig) train(m *model.Model, d *data.Data, epochs, batch int, rate float64
 	}
 	trained, err := runner.Do(r.Context(), r.cpu, runner.Train{
 		Model: m, Train: d.Train, Val: d.Val, Epochs: epochs, Batch: batch, Rates: rates,
-		Optimizer: runner.SGD{Momentum: 0.9, WeightDecay: 5e-4, DecayAll: true}, Precision: r.cpu.Info().Precisions[0],
+		Optimizer: optim.Usual(), Precision: r.cpu.Info().Precisions[0],
 	}, nil)
 	check(r.T, err)
 	return trained.Model

@@ -20,7 +20,7 @@ type plan struct {
 }
 
 func newPlan(m *model.Model, o Options) (*plan, error) {
-	float, err := normsAsConvs(model.FoldBatchNorm(m))
+	float, err := normsAsConvs(model.ForInference(m))
 	if err != nil {
 		return nil, err
 	}
@@ -29,19 +29,23 @@ func newPlan(m *model.Model, o Options) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	var floats []string
 	for i := range p.graph.Layers {
 		l := &p.graph.Layers[i]
-		l.Integer = hasFilters(l) && !o.skips(l)
-		if l.Kind == model.BatchNorm {
-			p.notes = append(p.notes, fmt.Sprintf("Layer %s stays in float: it has no layer before it to be folded into.", l.Name))
+		l.Integer = l.HasFilters() && !o.skips(l)
+		if !l.HasFilters() && !worksOnGrids(l) {
+			floats = append(floats, l.Name)
 		}
+	}
+	if len(floats) > 0 {
+		p.notes = append(p.notes, fmt.Sprintf("%d layers have no integer form and run in float, starting with %s.", len(floats), floats[0]))
 	}
 
 	// From the logits backwards: a value needs a grid if it leads to an integer layer with only layers between
 	// that can work on integers themselves.
 	needed := map[string]bool{}
 	for _, l := range slices.Backward(p.graph.Layers) {
-		if l.Integer || needed[l.Name] && !hasFilters(&l) && l.Kind != model.BatchNorm {
+		if l.Integer || needed[l.Name] && worksOnGrids(&l) {
 			for _, input := range l.Inputs {
 				needed[input] = true
 			}
@@ -56,6 +60,11 @@ func newPlan(m *model.Model, o Options) (*plan, error) {
 		}
 	}
 	return p, nil
+}
+
+// worksOnGrids reports whether a layer without filters has an integer form.
+func worksOnGrids(l *model.Layer) bool {
+	return keepsGrid(l) || slices.Contains([]model.Kind{model.Add, model.ReLU, model.AvgPool, model.GlobalPool}, l.Kind)
 }
 
 // keepsGrid reports whether a layer only moves or selects values.
@@ -95,7 +104,7 @@ func mergeReLUs(m *model.Model) (map[string]string, error) {
 	merged := map[string]string{}
 	for _, relu := range m.Clone().Layers {
 		l := m.Layer(relu.Inputs[0])
-		if relu.Kind == model.ReLU && l != nil && (hasFilters(l) || l.Kind == model.Add) && len(values[l.Name].Readers) == 1 {
+		if relu.Kind == model.ReLU && l != nil && (l.HasFilters() || l.Kind == model.Add) && len(values[l.Name].Readers) == 1 {
 			l.ReLU, merged[l.Name] = true, relu.Name
 			m.Bypass(relu.Name)
 		}

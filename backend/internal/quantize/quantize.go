@@ -34,10 +34,8 @@ type Options struct {
 }
 
 func covers(pattern string, l *model.Layer) bool {
-	return hasFilters(l) && (l.Name == pattern || strings.HasPrefix(l.Name, pattern+"."))
+	return l.HasFilters() && (l.Name == pattern || strings.HasPrefix(l.Name, pattern+"."))
 }
-
-func hasFilters(l *model.Layer) bool { return l.Kind == model.Conv || l.Kind == model.Dense }
 
 func (o Options) skips(l *model.Layer) bool {
 	return slices.ContainsFunc(o.Skip, func(pattern string) bool { return covers(pattern, l) })
@@ -54,7 +52,7 @@ func (o Options) Check(m *model.Model) error {
 	var names []string
 	left := 0
 	for i := range m.Layers {
-		if l := &m.Layers[i]; hasFilters(l) {
+		if l := &m.Layers[i]; l.HasFilters() {
 			names = append(names, l.Name)
 			if !o.skips(l) {
 				left++

@@ -116,7 +116,7 @@ func TestSkippedLayersKeepTheirFloats(t *testing.T) {
 	for _, skip := range [][]string{{"stem"}, {"head"}, {"grouped", "hidden"}} {
 		q, _ := f.quantize(Options{Method: "minmax", Skip: skip})
 		for _, l := range q.Layers {
-			if hasFilters(&l) && l.Integer == slices.Contains(skip, l.Name) {
+			if l.HasFilters() && l.Integer == slices.Contains(skip, l.Name) {
 				t.Errorf("skip %v: %s has Integer %v", skip, l.Name, l.Integer)
 			}
 		}

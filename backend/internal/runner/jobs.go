@@ -5,6 +5,7 @@ import (
 
 	"pith/backend/internal/data"
 	"pith/backend/internal/model"
+	"pith/backend/internal/optim"
 	"pith/kernels"
 )
 
@@ -14,7 +15,7 @@ type Train struct {
 	Train, Val *data.Images
 	Epochs     int
 	Batch      int
-	Optimizer  SGD
+	Optimizer  optim.Options
 	// Rates holds the learning rate of every step: Epochs times StepsPerEpoch of them.
 	Rates     []float32
 	Augment   Augment
@@ -26,14 +27,6 @@ type Train struct {
 	Resume *Checkpoint
 	// CheckpointEvery is the time between checkpoints, or zero for none. One is also reported on an interrupt.
 	CheckpointEvery time.Duration
-}
-
-// SGD is stochastic gradient descent with momentum.
-type SGD struct {
-	Momentum, WeightDecay float32
-	Nesterov              bool
-	// DecayAll applies the decay to biases and batch norms too.
-	DecayAll bool
 }
 
 // Augment says how training images are varied.

@@ -25,7 +25,7 @@ func (j Predict) do(ctx context.Context, device kernels.Device, report Report) (
 
 // predict returns the logits (images, classes).
 func predict(ctx context.Context, device kernels.Device, m *model.Model, images *engine.Images, batch int, report Report) (*model.Tensor, error) {
-	m = model.FoldBatchNorm(m)
+	m = model.ForInference(m)
 	s, err := newSweeper(device, m, images, batch, []string{m.Output()})
 	if err != nil {
 		return nil, err

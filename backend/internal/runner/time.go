@@ -10,6 +10,7 @@ import (
 
 	"pith/backend/internal/engine"
 	"pith/backend/internal/model"
+	"pith/backend/internal/optim"
 	"pith/kernels"
 )
 
@@ -79,11 +80,11 @@ func (j Time) randomImages(device kernels.Device) (*engine.Images, error) {
 
 func (j Time) compile(device kernels.Device, images *engine.Images) (timed, error) {
 	if !j.Train {
-		m := model.FoldBatchNorm(j.Model)
+		m := model.ForInference(j.Model)
 		return engine.NewPredictor(device, m, images, engine.PredictOptions{Batches: []int{j.Batch}, Precision: j.Precision, Keep: []string{m.Output()}})
 	}
 	// The rate is too small to move the model far, so the last sample does the same arithmetic as the first.
-	options := SGD{Momentum: 0.9, WeightDecay: 5e-4, DecayAll: true}.options()
+	options := engine.TrainOptions{Update: optim.Usual(), StepsPerEpoch: maxBurst}
 	options.Batches, options.Precision, options.Picks = []int{j.Batch}, j.Precision, maxBurst*j.Batch
 	options.Rates = slices.Repeat([]float32{1e-6}, maxBurst)
 	trainer, err := engine.NewTrainer(device, j.Model, images, options)

@@ -50,10 +50,10 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 		return nil, err
 	}
 	t := &training{Train: j, device: device, report: report, record: newRecord(j), burst: 1, saved: time.Now()}
-	start, options := j.Model, j.Optimizer.options()
+	start, options := j.Model, engine.TrainOptions{Update: j.Optimizer, StepsPerEpoch: t.record.perEpoch}
 	if j.Resume != nil {
 		var err error
-		if options.Velocity, err = t.record.restore(j.Resume); err != nil {
+		if options.State, err = t.record.restore(j.Resume); err != nil {
 			return nil, err
 		}
 		start = j.Resume.Model
@@ -70,19 +70,13 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 		return nil, err
 	}
 	defer t.val.Close()
-	if t.trainer, err = engine.NewTrainer(device, start, images, options); err != nil {
+	if t.trainer, err = engine.NewTrainer(device, start, images, options); errors.Is(err, engine.ErrState) {
+		return nil, ErrCheckpoint
+	} else if err != nil {
 		return nil, err
 	}
 	defer t.trainer.Close()
 	return t.run(ctx)
-}
-
-func (s SGD) options() engine.TrainOptions {
-	o := engine.TrainOptions{Momentum: s.Momentum, Nesterov: s.Nesterov, FilterDecay: s.WeightDecay}
-	if s.DecayAll {
-		o.VectorDecay = s.WeightDecay
-	}
-	return o
 }
 
 func (t *training) run(ctx context.Context) (Trained, error) {
@@ -182,12 +176,12 @@ func (t *training) checkpoint() error {
 	if err != nil {
 		return err
 	}
-	velocity, err := t.trainer.Velocity()
+	state, err := t.trainer.State()
 	if err != nil {
 		return err
 	}
 	event := t.record.news()
-	event.Checkpoint = t.record.checkpoint(m, velocity)
+	event.Checkpoint = t.record.checkpoint(m, state)
 	t.report(event)
 	t.saved = time.Now()
 	return nil

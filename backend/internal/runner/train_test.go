@@ -14,6 +14,7 @@ import (
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/model/modeltest"
+	"pith/backend/internal/optim"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/score"
 	"pith/kernels"
@@ -31,7 +32,7 @@ func job() runner.Train {
 	m := modeltest.Tangle()
 	return runner.Train{
 		Model: m, Train: images(m, 33), Val: images(m, 10), Epochs: 3, Batch: 8, Seed: 7,
-		Optimizer: runner.SGD{Momentum: 0.9, WeightDecay: 1e-3, DecayAll: true},
+		Optimizer: optim.Options{Momentum: 0.9, WeightDecay: 1e-3, DecayAll: true},
 		Rates:     []float32{.05, .05, .04, .04, .03, .03, .02, .02, .01, .01, .005, .005},
 		Augment:   runner.Augment{Flip: true, PadCrop: 1}, Precision: kernels.FP32,
 	}
@@ -135,7 +136,7 @@ func TestDecayCanSpareVectors(t *testing.T) {
 	r, j := local(t, 0), job()
 	j.Epochs, j.Batch, j.Rates = 1, 33, []float32{0.5}
 	after := func(decay float32, all bool) map[string]*model.Tensor {
-		j.Optimizer = runner.SGD{WeightDecay: decay, DecayAll: all}
+		j.Optimizer = optim.Options{WeightDecay: decay, DecayAll: all}
 		return do(t, r, j).Model.Weights
 	}
 	none, filters, all := after(0, false), after(0.1, false), after(0.1, true)
