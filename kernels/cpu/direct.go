@@ -75,14 +75,19 @@ const (
 	taskProducts = 128 << 10
 )
 
-// panelsPerTask cuts columns into runs of panels, so that the threads get equal work even if there are few blocks.
-// A block has the given number of products for each column.
-func (c *compiler) panelsPerTask(blocks, columns, products int) int {
+// byColumns appends a stage with a task for each block, in which each column costs the given number of products.
+// If the blocks are too few to give the threads equal work, it cuts their columns into runs of panels as well.
+func (c *compiler) byColumns(blocks, columns, products int, run func(w *worker, block, lo, hi int)) {
 	parts, threads := 1, len(c.team.workers)
 	for blocks*parts < 4*threads && blocks*parts%threads != 0 && (parts+1)*taskProducts <= columns*products {
 		parts++
 	}
-	return ceilDiv(ceilDiv(columns, micro.Panel), parts)
+	width := roundUp(ceilDiv(columns, parts), micro.Panel)
+	parts = ceilDiv(columns, width)
+	c.parallel(blocks*parts, func(w *worker, task int) {
+		lo := task % parts * width
+		run(w, task/parts, lo, min(lo+width, columns))
+	})
 }
 
 // plan appends the stages of the better method, judged as if the batch had the given number of images.
@@ -105,17 +110,15 @@ func (v convolution[T, W, O]) direct(c *compiler) {
 	taps, weights := f.rows(v.sweep.size, band.layout, lanesOf[T]())
 	matrix, product := pack[T](c, f, weights), v.arithmetic.product(f.depthwise)
 
-	width := micro.Panel * c.panelsPerTask(band.count, f.columns, len(places)*depth)
-	parts := ceilDiv(f.columns, width)
-	c.parallel(band.count*parts, func(w *worker, task int) {
-		part, lo := band.block(task/parts), task%parts*width
+	c.byColumns(band.count, f.columns, len(places)*depth, func(w *worker, i, lo, hi int) {
+		part := band.block(i)
 		pixels, n, first := band.fetch(w, part), band.len(part), v.places.at(part.image, part.row, 0)
 		for g := range f.groups {
 			product(micro.Product[T, O]{
 				A: pixels[g*f.depth:], Rows: band.corners[:n], Taps: taps,
 				B: matrix.group(g), TapStep: matrix.tapStep, PanelStep: matrix.panelStep,
 				Places: places[:n], Output: v.output.From(first+g*f.columns, g*f.columns),
-			}, lo, min(lo+width, f.columns))
+			}, lo, hi)
 		}
 	})
 }

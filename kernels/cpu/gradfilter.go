@@ -8,18 +8,14 @@ import (
 	"pith/kernels/cpu/internal/micro"
 )
 
-// The gradient of the filters is a sum over the whole batch. The blocks are dealt to a number of shares that depends
-// on the shapes alone. Each share sums its blocks in order into a matrix of its own, and a last stage adds those up.
 const (
 	mostShares = 32
 	// shareValues bounds the size of all the shares together. Filters so large have columns enough for every thread.
 	shareValues = 1 << 20
-)
 
-// countShares returns a power of two, which most teams can divide evenly.
-func countShares(blocks, values int) int {
-	return 1 << (bits.Len(uint(max(1, min(mostShares, blocks/2, shareValues/values)))) - 1)
-}
+	// A product of this many taps and rows keeps both of its operands in the cache.
+	blockTaps, productRows = 128, 96
+)
 
 func (c *compiler) convGradFilter(o *kernels.ConvGradFilter) error {
 	if err := errors.Join(convolves(o.Geometry, kernels.F32, o.X, o.DW, o.DY), holds(kernels.F32, o.DY.Len(), o.DY)); err != nil {
@@ -33,37 +29,65 @@ func (c *compiler) convGradFilter(o *kernels.ConvGradFilter) error {
 	return nil
 }
 
-// directGradFilter uses the forward product with rows and taps exchanged: a row for each value under the window, a tap
-// for each position, and dy in the place of the filters.
-func (c *compiler) directGradFilter(o *kernels.ConvGradFilter) {
-	f, dy, dyLayout := forwardFilters(floats(o.DW), o.DW, o.Groups), floats(o.DY), layoutOf(o.DY)
-	band := newBand(c, newSweep(o.Window, o.X).cut(blockPositions), floatSource(o.X))
-	rows, _ := f.rows(o.Size, band.layout, 1)
-	k, size := o.DY.Channels(), o.DW.Len()
-	places, product := multiples(len(rows), k), c.floatArithmetic().product(f.depthwise)
-	shares := countShares(band.count, size)
+// sumBlocks appends a stage that sums a matrix of the given size over all the blocks. add adds columns lo to hi of
+// block i to sums, at a cost of rows products for each position and column.
+//
+// The blocks are dealt to a number of shares that depends on the shapes alone: a power of two, which most teams can
+// divide evenly. Each share sums its blocks in order into a matrix of its own. The caller must add those up.
+func (c *compiler) sumBlocks(b blocks, size, columns, rows int, add func(w *worker, i, lo, hi int, sums micro.FloatOutput)) room[float32] {
+	shares := 1 << (bits.Len(uint(max(1, min(mostShares, b.count/2, shareValues/size)))) - 1)
 	partial := reserve[float32](&c.sharedPlan, shares*size)
-
-	width := micro.Panel * c.panelsPerTask(shares, f.columns, band.positions()/shares*len(rows))
-	parts := ceilDiv(f.columns, width)
-	c.parallel(shares*parts, func(w *worker, task int) {
-		share, lo := task/parts, task%parts*width
+	c.byColumns(shares, columns, b.positions()/shares*rows, func(w *worker, share, lo, hi int) {
 		sums := micro.FloatOutput{Y: partial.in(&c.shared)[share*size:][:size], Floor: linear}
-		for i := share * band.count / shares; i < (share+1)*band.count/shares; i++ {
-			part := band.block(i)
-			pixels, gradients := band.fetch(w, part), dy[dyLayout.at(part.image, part.row, 0):]
-			for g := range f.groups {
-				product(micro.Product[float32, micro.FloatOutput]{
-					A: pixels[g*f.depth:], Rows: rows, Taps: band.corners[:band.len(part)],
-					B: gradients[g*f.columns:], TapStep: k, PanelStep: micro.Panel,
-					Places: places, Output: sums.From(g*f.columns, 0),
-				}, lo, min(lo+width, f.columns))
-			}
+		for i := share * b.count / shares; i < (share+1)*b.count/shares; i++ {
+			add(w, i, lo, hi, sums)
 			sums.Addend = sums.Y
 		}
 	})
+	return partial
+}
 
-	c.spans(len(rows), roundUp(ceilDiv(grain, k*shares), micro.Panel), func(_ *worker, lo, hi int) {
+// gapAfter spaces out wide pixels. These products read one cache line of pixel after pixel, and lines that lie a large
+// power of two apart compete for a few places in the cache.
+func gapAfter(channels int) int {
+	if channels%128 == 0 {
+		return cacheLine / 4
+	}
+	return 0
+}
+
+// outputs returns the same blocks in y, where each position makes a square of pixels.
+func (b blocks) outputs(y *kernels.Tensor, side int) blocks {
+	square := kernels.Size{H: side, W: side}
+	b.in, b.channels, b.size, b.stride, b.top, b.left = sides(y), y.Channels(), square, square, 0, 0
+	return b
+}
+
+// directGradFilter uses the forward product with rows and taps exchanged: a row for each value under the window, a tap
+// for each position, and dy in the place of the filters.
+func (c *compiler) directGradFilter(o *kernels.ConvGradFilter) {
+	f, k, size := forwardFilters(floats(o.DW), o.DW, o.Groups), o.DY.Channels(), o.DW.Len()
+	xBand := newSpacedBand(c, newSweep(o.Window, o.X).cut(blockTaps), floatSource(o.X), gapAfter(o.X.Channels()))
+	dyBand := newSpacedBand(c, xBand.outputs(o.DY, 1), floatSource(o.DY), gapAfter(k))
+	rows, _ := f.rows(o.Size, xBand.layout, 1)
+	places, product := multiples(len(rows), k), c.floatArithmetic().product(f.depthwise)
+
+	partial := c.sumBlocks(xBand.blocks, size, f.columns, len(rows), func(w *worker, i, lo, hi int, sums micro.FloatOutput) {
+		part := xBand.block(i)
+		x, dy := xBand.fetch(w, part), dyBand.fetch(w, part)
+		p := micro.Product[float32, micro.FloatOutput]{
+			Taps: xBand.corners[:xBand.len(part)], TapStep: dyBand.layout.pixel, PanelStep: micro.Panel,
+		}
+		for g := range f.groups {
+			p.A, p.B, p.Output = x[g*f.depth:], dy[g*f.columns:], sums.From(g*f.columns, 0)
+			for first := 0; first < len(rows); first += productRows {
+				p.Rows, p.Places = rows[first:min(first+productRows, len(rows))], places[first:]
+				product(p, lo, hi)
+			}
+		}
+	})
+
+	c.spans(len(rows), roundUp(ceilDiv(grain*len(rows), partial.len), micro.Panel), func(_ *worker, lo, hi int) {
 		sums := partial.in(&c.shared)
 		c.addShares(sums, size, lo*k, hi*k)
 		c.micro.Transpose(micro.Transpose{From: sums[lo*k:], FromStep: k, To: f.values[lo:], ToStep: len(rows), Rows: hi - lo}, 0, k)
@@ -82,35 +106,24 @@ func (c *compiler) addShares(shares []float32, size, lo, hi int) {
 func (c *compiler) winogradGradFilter(o *kernels.ConvGradFilter) {
 	depth, k, dw := o.X.Channels(), o.DY.Channels(), floats(o.DW)
 	xBand := newBand(c, tilesOf(newSweep(o.Window, o.X)).cut(blockTiles), floatSource(o.X))
-	squares := xBand.blocks
-	squares.in, squares.channels, squares.size, squares.top, squares.left = sides(o.DY), k, squares.stride, 0, 0
-	dyBand := newBand(c, squares, floatSource(o.DY))
+	dyBand := newBand(c, xBand.outputs(o.DY, micro.TileSide), floatSource(o.DY))
 	most, plane := len(xBand.corners), depth*k+micro.Panel
 	patches, gradients := newPlanes(c, most, depth), newPlanes(c, most, k)
 	rows, taps, places := multiples(depth, 1), multiples(most, patches.tileStep), multiples(depth, k)
 	size := micro.Planes * plane
-	shares := countShares(xBand.count, size)
-	partial := reserve[float32](&c.sharedPlan, shares*size)
 
-	width := micro.Panel * c.panelsPerTask(shares, k, xBand.positions()/shares*micro.Planes*depth)
-	parts := ceilDiv(k, width)
-	c.parallel(shares*parts, func(w *worker, task int) {
-		share, lo := task/parts, task%parts*width
-		hi, sums := min(lo+width, k), micro.FloatOutput{Y: partial.in(&c.shared)[share*size:][:size], Floor: linear}
-		for i := share * xBand.count / shares; i < (share+1)*xBand.count/shares; i++ {
-			part := xBand.block(i)
-			a := transform(w, c.micro.Patches, xBand, part, patches, 0, depth)
-			b := transform(w, c.micro.Gradients, dyBand, part, gradients, lo, hi)
-			p := micro.Product[float32, micro.FloatOutput]{
-				Rows: rows, Taps: taps[:xBand.len(part)], TapStep: gradients.tileStep, PanelStep: micro.Panel, Places: places,
-			}
-			soon := forecast{xBand.memory(i + 1), dyBand.memory(i + 1)}
-			for j := range micro.Planes {
-				p.A, p.B, p.Output = a[j*patches.planeStep:], b[j*gradients.planeStep:], sums.From(j*plane, 0)
-				c.micro.Dense(p, lo, hi)
-				soon.prefetch(j)
-			}
-			sums.Addend = sums.Y
+	partial := c.sumBlocks(xBand.blocks, size, k, micro.Planes*depth, func(w *worker, i, lo, hi int, sums micro.FloatOutput) {
+		part := xBand.block(i)
+		a := transform(w, c.micro.Patches, xBand, part, patches, 0, depth)
+		b := transform(w, c.micro.Gradients, dyBand, part, gradients, lo, hi)
+		p := micro.Product[float32, micro.FloatOutput]{
+			Rows: rows, Taps: taps[:xBand.len(part)], TapStep: gradients.tileStep, PanelStep: micro.Panel, Places: places,
+		}
+		soon := forecast{xBand.memory(i + 1), dyBand.memory(i + 1)}
+		for j := range micro.Planes {
+			p.A, p.B, p.Output = a[j*patches.planeStep:], b[j*gradients.planeStep:], sums.From(j*plane, 0)
+			c.micro.Dense(p, lo, hi)
+			soon.prefetch(j)
 		}
 	})
 

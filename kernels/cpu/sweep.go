@@ -127,11 +127,16 @@ type band[T micro.Operand] struct {
 }
 
 func newBand[T micro.Operand](c *compiler, b blocks, from source[T]) *band[T] {
+	return newSpacedBand(c, b, from, 0)
+}
+
+// newSpacedBand leaves a gap after each pixel.
+func newSpacedBand[T micro.Operand](c *compiler, b blocks, from source[T], gap int) *band[T] {
 	whole := b.reach(b.out.H)
 	padded := b.top > 0 || b.left > 0 || whole.H-b.top > b.in.H || whole.W-b.left > b.in.W
-	n := &band[T]{blocks: b, source: from, copied: padded || from.values == nil, layout: packedLayout(b.in, b.channels)}
+	n := &band[T]{blocks: b, source: from, copied: padded || gap > 0 || from.values == nil, layout: packedLayout(b.in, b.channels)}
 	if n.copied {
-		n.layout = packedLayout(b.reach(b.first.rows), b.channels)
+		n.layout = packedLayout(b.reach(b.first.rows), b.channels+gap)
 		// An integer kernel reads pairs. It may take one value beyond the last, and multiplies that by zero.
 		n.room = reserve[T](&c.localPlan, b.first.images*n.layout.image+1)
 	}
@@ -157,16 +162,26 @@ func (b *band[T]) fetch(w *worker, part block) []T {
 	}
 	values, reach, from := b.room.in(&w.local), b.reach(part.rows), packedLayout(b.in, b.channels)
 	// The image's own columns lie from lo to hi in each row of the copy.
-	lo, hi := max(b.left, 0)*b.channels, min(b.left+b.in.W, reach.W)*b.channels
+	lo, hi := max(b.left, 0)*b.layout.pixel, min(b.left+b.in.W, reach.W)*b.layout.pixel
 	blank := 0 // where the padding that is not yet cleared begins
 	for image := range part.images {
 		for row := max(-top, 0); row < min(reach.H, b.in.H-top) && lo < hi; row++ {
 			start := b.layout.at(image, row, 0)
 			clear(values[blank : start+lo])
-			b.source.load(values[start+lo:start+hi], from.at(part.image+image, top+row, max(-b.left, 0)))
+			b.loadRow(values[start+lo:start+hi], from.at(part.image+image, top+row, max(-b.left, 0)))
 			blank = start + hi
 		}
 	}
 	clear(values[blank:b.layout.at(part.images-1, reach.H, 0)])
 	return values
+}
+
+func (b *band[T]) loadRow(to []T, from int) {
+	if b.layout.pixel == b.channels {
+		b.source.load(to, from)
+		return
+	}
+	for i := 0; i < len(to); i, from = i+b.layout.pixel, from+b.channels {
+		b.source.load(to[i:i+b.channels], from)
+	}
 }

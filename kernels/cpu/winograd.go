@@ -29,6 +29,13 @@ func tilesOf(s sweep) sweep {
 	return s
 }
 
+// cutTiles makes blocks of tiles. A lone image is shared out among the threads too, unless its filters are so large
+// that each thread had better read only its own columns of them.
+func (c *compiler) cutTiles(tiles sweep, filterValues int) blocks {
+	least := max(8, filterValues/256)
+	return tiles.cut(min(blockTiles, max(least, ceilDiv(tiles.positions(), len(c.team.workers)))))
+}
+
 // planes is local scratch memory for the transformed tiles of a block.
 type planes[T any] struct {
 	room                room[T]
@@ -36,8 +43,9 @@ type planes[T any] struct {
 }
 
 func newPlanes(c *compiler, tiles, channels int) planes[float32] {
-	step := planeBytes(tiles*channels*4) / 4
-	return planes[float32]{room: reserve[float32](&c.localPlan, micro.Planes*step), tileStep: channels, planeStep: step}
+	tileStep := channels + gapAfter(channels)
+	step := planeBytes(tiles*tileStep*4) / 4
+	return planes[float32]{room: reserve[float32](&c.localPlan, micro.Planes*step), tileStep: tileStep, planeStep: step}
 }
 
 // overlappingPlanes puts each plane of sums in the place of the previous plane of patches, which is no longer needed
@@ -77,7 +85,7 @@ func (v convolution[T, W, O]) winograd(c *compiler) {
 	f, a := v.filters, v.arithmetic
 	matrix := packPlanes(c, a, f)
 	c.localPlan.used = 0
-	band := newBand(c, tilesOf(v.sweep).cut(blockTiles), v.source)
+	band := newBand(c, c.cutTiles(tilesOf(v.sweep), f.depth*f.columns), v.source)
 	most, tilePlaces := len(band.corners), v.places.every(band.stride)
 	patches, sums := overlappingPlanes[T](c, most, f.depth, f.columns)
 	rows, taps := multiples(most, patches.tileStep), multiples(f.depth/lanesOf[T](), lanesOf[T]())
@@ -88,17 +96,15 @@ func (v convolution[T, W, O]) winograd(c *compiler) {
 		widths = append(widths, min(micro.TileSide, v.sweep.out.W-i%band.out.W*micro.TileSide))
 	}
 
-	width := micro.Panel * c.panelsPerTask(band.count, f.columns, most*micro.Planes*f.depth)
-	parts := ceilDiv(f.columns, width)
-	c.parallel(band.count*parts, func(w *worker, task int) {
-		part, lo := band.block(task/parts), task%parts*width
-		hi, n, skipped := min(lo+width, f.columns), band.len(part), part.row*band.out.W
+	c.byColumns(band.count, f.columns, most*micro.Planes*f.depth, func(w *worker, i, lo, hi int) {
+		part := band.block(i)
+		n, skipped := band.len(part), part.row*band.out.W
 		values, raw := transform(w, a.patches, band, part, patches, 0, f.depth), a.raw(sums.room.in(&w.local))
 		var soon forecast
-		if parts == 1 {
+		if hi-lo == f.columns {
 			first := tilePlaces.at(part.image, part.row, 0)
 			soon[0], soon[1] = v.output.Memory(first, tilePlaces.at(part.image+part.images-1, part.row+part.rows, 0))
-			soon[2] = band.memory(task + 1)
+			soon[2] = band.memory(i + 1)
 		}
 		p := micro.Product[T, O]{Rows: rows[:n], Taps: taps, TapStep: matrix.tapStep, PanelStep: matrix.panelStep, Places: sumPlaces[:n]}
 		for plane := range micro.Planes {

@@ -82,6 +82,15 @@ func (p product) entries(table string, height, surely int) []reg.GPVirtual {
 
 func (p product) tile(height, width, surely int) {
 	x.Commentf("%d rows by %d columns", height, width*lanes)
+	if p.size == floatSize {
+		// The addends can come from memory while the sums are made.
+		ifPresent("Output.Addend", func() {
+			addends := advance(pointer("Output.Addend"), p.column, floatSize)
+			for _, place := range p.entries("Places", height, surely) {
+				x.PREFETCHT0(at(addends, place, floatSize))
+			}
+		})
+	}
 	rows, a := p.entries("Rows", height, surely), pointer("A")
 	if p.depthwise {
 		advance(a, p.column, p.size)

@@ -35,7 +35,7 @@ test2:
 	RET
 
 // func denseAVX2(p Product[float32, FloatOutput], lo int, hi int)
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·denseAVX2(SB), $0-232
 	MOVQ lo+216(FP), AX
 	JMP  test2
@@ -51,6 +51,28 @@ tile3:
 	JLT  lower5
 
 	// 6 rows by 16 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip6
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	MOVQ       24(BX)(CX*8), R9
+	MOVQ       32(BX)(CX*8), R10
+	LEAQ       6(CX), R11
+	CMPQ       R11, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R11
+	MOVQ       -8(BX)(R11*8), R11
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+	PREFETCHT0 (DX)(R10*4)
+	PREFETCHT0 (DX)(R11*4)
+
+skip6:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -91,9 +113,9 @@ tile3:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed7
+	JEQ     summed8
 
-tap6:
+tap7:
 	MOVQ         (R13)(R12*8), R14
 	VMOVUPS      (DX), Y12
 	VMOVUPS      32(DX), Y13
@@ -117,9 +139,9 @@ tap6:
 	VFMADD231PS  Y14, Y13, Y11
 	ADDQ         R11, DX
 	INCQ         R12
-	JNE          tap6
+	JNE          tap7
 
-summed7:
+summed8:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -131,7 +153,7 @@ summed7:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip8
+	JEQ     skip9
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y12
 	VADDPS  Y12, Y0, Y0
@@ -148,9 +170,9 @@ summed7:
 	VADDPS  Y12, Y9, Y9
 	VADDPS  Y12, Y11, Y11
 
-skip8:
+skip9:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip9
+	JEQ    skip10
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -166,7 +188,7 @@ skip8:
 	VADDPS (DX)(R10*4), Y10, Y10
 	VADDPS 32(DX)(R10*4), Y11, Y11
 
-skip9:
+skip10:
 	VBROADCASTSS p_Output_Floor+208(FP), Y12
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -199,9 +221,27 @@ skip9:
 
 lower5:
 	CMPQ DX, $0x03
-	JLT  lower10
+	JLT  lower11
 
 	// 4 rows by 16 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip12
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	LEAQ       4(CX), R9
+	CMPQ       R9, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R9
+	MOVQ       -8(BX)(R9*8), R9
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+
+skip12:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -234,9 +274,9 @@ lower5:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed12
+	JEQ     summed14
 
-tap11:
+tap13:
 	MOVQ         (R11)(R10*8), R12
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
@@ -254,9 +294,9 @@ tap11:
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         R9, DX
 	INCQ         R10
-	JNE          tap11
+	JNE          tap13
 
-summed12:
+summed14:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -266,7 +306,7 @@ summed12:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip13
+	JEQ     skip15
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y8
 	VADDPS  Y8, Y0, Y0
@@ -279,9 +319,9 @@ summed12:
 	VADDPS  Y8, Y5, Y5
 	VADDPS  Y8, Y7, Y7
 
-skip13:
+skip15:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip14
+	JEQ    skip16
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -293,7 +333,7 @@ skip13:
 	VADDPS (DX)(R8*4), Y6, Y6
 	VADDPS 32(DX)(R8*4), Y7, Y7
 
-skip14:
+skip16:
 	VBROADCASTSS p_Output_Floor+208(FP), Y8
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -316,8 +356,22 @@ skip14:
 	ADDQ         $0x04, CX
 	JMP          tile3
 
-lower10:
+lower11:
 	// 2 rows by 16 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip18
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	LEAQ       2(CX), DI
+	CMPQ       DI, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), DI
+	MOVQ       -8(BX)(DI*8), DI
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+
+skip18:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -342,9 +396,9 @@ lower10:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed17
+	JEQ     summed20
 
-tap16:
+tap19:
 	MOVQ         (R9)(R8*8), R10
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y5
@@ -356,9 +410,9 @@ tap16:
 	VFMADD231PS  Y6, Y5, Y3
 	ADDQ         DI, DX
 	INCQ         R8
-	JNE          tap16
+	JNE          tap19
 
-summed17:
+summed20:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -366,7 +420,7 @@ summed17:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip18
+	JEQ     skip21
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -375,9 +429,9 @@ summed17:
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y3, Y3
 
-skip18:
+skip21:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip19
+	JEQ    skip22
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -385,7 +439,7 @@ skip18:
 	VADDPS (DX)(SI*4), Y2, Y2
 	VADDPS 32(DX)(SI*4), Y3, Y3
 
-skip19:
+skip22:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -407,19 +461,41 @@ test2:
 	LEAQ 16(AX), CX
 	CMPQ CX, hi+224(FP)
 	JLE  loop1
-	JMP  test21
+	JMP  test24
 
-loop20:
+loop23:
 	MOVQ $0x00000000, CX
 
-tile22:
+tile25:
 	MOVQ p_Rows_len+32(FP), DX
 	SUBQ CX, DX
-	JLE  done23
+	JLE  done26
 	CMPQ DX, $0x05
-	JLT  lower24
+	JLT  lower27
 
 	// 6 rows by 8 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip28
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	MOVQ       24(BX)(CX*8), R9
+	MOVQ       32(BX)(CX*8), R10
+	LEAQ       6(CX), R11
+	CMPQ       R11, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R11
+	MOVQ       -8(BX)(R11*8), R11
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+	PREFETCHT0 (DX)(R10*4)
+	PREFETCHT0 (DX)(R11*4)
+
+skip28:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -454,9 +530,9 @@ tile22:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed26
+	JEQ     summed30
 
-tap25:
+tap29:
 	MOVQ         (R13)(R12*8), R14
 	VMOVUPS      (DX), Y6
 	VBROADCASTSS (BX)(R14*4), Y7
@@ -473,9 +549,9 @@ tap25:
 	VFMADD231PS  Y7, Y6, Y5
 	ADDQ         R11, DX
 	INCQ         R12
-	JNE          tap25
+	JNE          tap29
 
-summed26:
+summed30:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -487,7 +563,7 @@ summed26:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip27
+	JEQ     skip31
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -497,9 +573,9 @@ summed26:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip27:
+skip31:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip28
+	JEQ    skip32
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -509,7 +585,7 @@ skip27:
 	VADDPS (DX)(R9*4), Y4, Y4
 	VADDPS (DX)(R10*4), Y5, Y5
 
-skip28:
+skip32:
 	VBROADCASTSS p_Output_Floor+208(FP), Y6
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -526,13 +602,31 @@ skip28:
 	VMAXPS       Y5, Y6, Y5
 	VMOVUPS      Y5, (DX)(R10*4)
 	ADDQ         $0x06, CX
-	JMP          tile22
+	JMP          tile25
 
-lower24:
+lower27:
 	CMPQ DX, $0x03
-	JLT  lower29
+	JLT  lower33
 
 	// 4 rows by 8 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip34
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	LEAQ       4(CX), R9
+	CMPQ       R9, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R9
+	MOVQ       -8(BX)(R9*8), R9
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+
+skip34:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -561,9 +655,9 @@ lower24:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed31
+	JEQ     summed36
 
-tap30:
+tap35:
 	MOVQ         (R11)(R10*8), R12
 	VMOVUPS      (DX), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
@@ -576,9 +670,9 @@ tap30:
 	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         R9, DX
 	INCQ         R10
-	JNE          tap30
+	JNE          tap35
 
-summed31:
+summed36:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -588,7 +682,7 @@ summed31:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip32
+	JEQ     skip37
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -596,9 +690,9 @@ summed31:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip32:
+skip37:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip33
+	JEQ    skip38
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -606,7 +700,7 @@ skip32:
 	VADDPS (DX)(DI*4), Y2, Y2
 	VADDPS (DX)(R8*4), Y3, Y3
 
-skip33:
+skip38:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -619,10 +713,24 @@ skip33:
 	VMAXPS       Y3, Y4, Y3
 	VMOVUPS      Y3, (DX)(R8*4)
 	ADDQ         $0x04, CX
-	JMP          tile22
+	JMP          tile25
 
-lower29:
+lower33:
 	// 2 rows by 8 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip40
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	LEAQ       2(CX), DI
+	CMPQ       DI, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), DI
+	MOVQ       -8(BX)(DI*8), DI
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+
+skip40:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -645,9 +753,9 @@ lower29:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed36
+	JEQ     summed42
 
-tap35:
+tap41:
 	MOVQ         (R9)(R8*8), R10
 	VMOVUPS      (DX), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
@@ -656,9 +764,9 @@ tap35:
 	VFMADD231PS  Y3, Y2, Y1
 	ADDQ         DI, DX
 	INCQ         R8
-	JNE          tap35
+	JNE          tap41
 
-summed36:
+summed42:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -666,21 +774,21 @@ summed36:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip37
+	JEQ     skip43
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip37:
+skip43:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip38
+	JEQ    skip44
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
 	VADDPS (DX)(SI*4), Y1, Y1
 
-skip38:
+skip44:
 	VBROADCASTSS p_Output_Floor+208(FP), Y2
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -689,20 +797,20 @@ skip38:
 	VMAXPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (DX)(SI*4)
 	ADDQ         $0x02, CX
-	JMP          tile22
+	JMP          tile25
 
-done23:
+done26:
 	ADDQ $0x00000008, AX
 
-test21:
+test24:
 	LEAQ 8(AX), CX
 	CMPQ CX, hi+224(FP)
-	JLE  loop20
+	JLE  loop23
 	VZEROUPPER
 	RET
 
 // func depthwiseAVX2(p Product[float32, FloatOutput], lo int, hi int)
-// Requires: AVX, CMOV, FMA3
+// Requires: AVX, CMOV, FMA3, MMX+
 TEXT ·depthwiseAVX2(SB), $0-232
 	MOVQ lo+216(FP), AX
 	JMP  test2
@@ -718,6 +826,28 @@ tile3:
 	JLT  lower5
 
 	// 6 rows by 16 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip6
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	MOVQ       24(BX)(CX*8), R9
+	MOVQ       32(BX)(CX*8), R10
+	LEAQ       6(CX), R11
+	CMPQ       R11, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R11
+	MOVQ       -8(BX)(R11*8), R11
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+	PREFETCHT0 (DX)(R10*4)
+	PREFETCHT0 (DX)(R11*4)
+
+skip6:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -759,9 +889,9 @@ tile3:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed7
+	JEQ     summed8
 
-tap6:
+tap7:
 	MOVQ        (R13)(R12*8), R14
 	VMOVUPS     (DX), Y12
 	VMOVUPS     32(DX), Y13
@@ -779,9 +909,9 @@ tap6:
 	VFMADD231PS 32(R10)(R14*4), Y13, Y11
 	ADDQ        R11, DX
 	INCQ        R12
-	JNE         tap6
+	JNE         tap7
 
-summed7:
+summed8:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -793,7 +923,7 @@ summed7:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip8
+	JEQ     skip9
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y12
 	VADDPS  Y12, Y0, Y0
@@ -810,9 +940,9 @@ summed7:
 	VADDPS  Y12, Y9, Y9
 	VADDPS  Y12, Y11, Y11
 
-skip8:
+skip9:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip9
+	JEQ    skip10
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -828,7 +958,7 @@ skip8:
 	VADDPS (DX)(R10*4), Y10, Y10
 	VADDPS 32(DX)(R10*4), Y11, Y11
 
-skip9:
+skip10:
 	VBROADCASTSS p_Output_Floor+208(FP), Y12
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -861,9 +991,27 @@ skip9:
 
 lower5:
 	CMPQ DX, $0x03
-	JLT  lower10
+	JLT  lower11
 
 	// 4 rows by 16 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip12
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	LEAQ       4(CX), R9
+	CMPQ       R9, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R9
+	MOVQ       -8(BX)(R9*8), R9
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+
+skip12:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -897,9 +1045,9 @@ lower5:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed12
+	JEQ     summed14
 
-tap11:
+tap13:
 	MOVQ        (R11)(R10*8), R12
 	VMOVUPS     (DX), Y8
 	VMOVUPS     32(DX), Y9
@@ -913,9 +1061,9 @@ tap11:
 	VFMADD231PS 32(R8)(R12*4), Y9, Y7
 	ADDQ        R9, DX
 	INCQ        R10
-	JNE         tap11
+	JNE         tap13
 
-summed12:
+summed14:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -925,7 +1073,7 @@ summed12:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip13
+	JEQ     skip15
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y8
 	VADDPS  Y8, Y0, Y0
@@ -938,9 +1086,9 @@ summed12:
 	VADDPS  Y8, Y5, Y5
 	VADDPS  Y8, Y7, Y7
 
-skip13:
+skip15:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip14
+	JEQ    skip16
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -952,7 +1100,7 @@ skip13:
 	VADDPS (DX)(R8*4), Y6, Y6
 	VADDPS 32(DX)(R8*4), Y7, Y7
 
-skip14:
+skip16:
 	VBROADCASTSS p_Output_Floor+208(FP), Y8
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -975,8 +1123,22 @@ skip14:
 	ADDQ         $0x04, CX
 	JMP          tile3
 
-lower10:
+lower11:
 	// 2 rows by 16 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip18
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	LEAQ       2(CX), DI
+	CMPQ       DI, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), DI
+	MOVQ       -8(BX)(DI*8), DI
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+
+skip18:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1002,9 +1164,9 @@ lower10:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed17
+	JEQ     summed20
 
-tap16:
+tap19:
 	MOVQ        (R9)(R8*8), R10
 	VMOVUPS     (DX), Y4
 	VMOVUPS     32(DX), Y5
@@ -1014,9 +1176,9 @@ tap16:
 	VFMADD231PS 32(SI)(R10*4), Y5, Y3
 	ADDQ        DI, DX
 	INCQ        R8
-	JNE         tap16
+	JNE         tap19
 
-summed17:
+summed20:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1024,7 +1186,7 @@ summed17:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip18
+	JEQ     skip21
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -1033,9 +1195,9 @@ summed17:
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y3, Y3
 
-skip18:
+skip21:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip19
+	JEQ    skip22
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -1043,7 +1205,7 @@ skip18:
 	VADDPS (DX)(SI*4), Y2, Y2
 	VADDPS 32(DX)(SI*4), Y3, Y3
 
-skip19:
+skip22:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1065,19 +1227,41 @@ test2:
 	LEAQ 16(AX), CX
 	CMPQ CX, hi+224(FP)
 	JLE  loop1
-	JMP  test21
+	JMP  test24
 
-loop20:
+loop23:
 	MOVQ $0x00000000, CX
 
-tile22:
+tile25:
 	MOVQ p_Rows_len+32(FP), DX
 	SUBQ CX, DX
-	JLE  done23
+	JLE  done26
 	CMPQ DX, $0x05
-	JLT  lower24
+	JLT  lower27
 
 	// 6 rows by 8 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip28
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	MOVQ       24(BX)(CX*8), R9
+	MOVQ       32(BX)(CX*8), R10
+	LEAQ       6(CX), R11
+	CMPQ       R11, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R11
+	MOVQ       -8(BX)(R11*8), R11
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+	PREFETCHT0 (DX)(R10*4)
+	PREFETCHT0 (DX)(R11*4)
+
+skip28:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1113,9 +1297,9 @@ tile22:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed26
+	JEQ     summed30
 
-tap25:
+tap29:
 	MOVQ        (R13)(R12*8), R14
 	VMOVUPS     (DX), Y6
 	VFMADD231PS (BX)(R14*4), Y6, Y0
@@ -1126,9 +1310,9 @@ tap25:
 	VFMADD231PS (R10)(R14*4), Y6, Y5
 	ADDQ        R11, DX
 	INCQ        R12
-	JNE         tap25
+	JNE         tap29
 
-summed26:
+summed30:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1140,7 +1324,7 @@ summed26:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip27
+	JEQ     skip31
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -1150,9 +1334,9 @@ summed26:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip27:
+skip31:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip28
+	JEQ    skip32
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -1162,7 +1346,7 @@ skip27:
 	VADDPS (DX)(R9*4), Y4, Y4
 	VADDPS (DX)(R10*4), Y5, Y5
 
-skip28:
+skip32:
 	VBROADCASTSS p_Output_Floor+208(FP), Y6
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1179,13 +1363,31 @@ skip28:
 	VMAXPS       Y5, Y6, Y5
 	VMOVUPS      Y5, (DX)(R10*4)
 	ADDQ         $0x06, CX
-	JMP          tile22
+	JMP          tile25
 
-lower24:
+lower27:
 	CMPQ DX, $0x03
-	JLT  lower29
+	JLT  lower33
 
 	// 4 rows by 8 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip34
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	MOVQ       8(BX)(CX*8), DI
+	MOVQ       16(BX)(CX*8), R8
+	LEAQ       4(CX), R9
+	CMPQ       R9, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), R9
+	MOVQ       -8(BX)(R9*8), R9
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+	PREFETCHT0 (DX)(R8*4)
+	PREFETCHT0 (DX)(R9*4)
+
+skip34:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1215,9 +1417,9 @@ lower24:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed31
+	JEQ     summed36
 
-tap30:
+tap35:
 	MOVQ        (R11)(R10*8), R12
 	VMOVUPS     (DX), Y4
 	VFMADD231PS (BX)(R12*4), Y4, Y0
@@ -1226,9 +1428,9 @@ tap30:
 	VFMADD231PS (R8)(R12*4), Y4, Y3
 	ADDQ        R9, DX
 	INCQ        R10
-	JNE         tap30
+	JNE         tap35
 
-summed31:
+summed36:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1238,7 +1440,7 @@ summed31:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip32
+	JEQ     skip37
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -1246,9 +1448,9 @@ summed31:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip32:
+skip37:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip33
+	JEQ    skip38
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -1256,7 +1458,7 @@ skip32:
 	VADDPS (DX)(DI*4), Y2, Y2
 	VADDPS (DX)(R8*4), Y3, Y3
 
-skip33:
+skip38:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1269,10 +1471,24 @@ skip33:
 	VMAXPS       Y3, Y4, Y3
 	VMOVUPS      Y3, (DX)(R8*4)
 	ADDQ         $0x04, CX
-	JMP          tile22
+	JMP          tile25
 
-lower29:
+lower33:
 	// 2 rows by 8 columns
+	CMPQ       p_Output_Addend_base+160(FP), $0x00
+	JEQ        skip40
+	MOVQ       p_Output_Addend_base+160(FP), DX
+	LEAQ       (DX)(AX*4), DX
+	MOVQ       p_Places_base+112(FP), BX
+	MOVQ       (BX)(CX*8), SI
+	LEAQ       2(CX), DI
+	CMPQ       DI, p_Rows_len+32(FP)
+	CMOVQGT    p_Rows_len+32(FP), DI
+	MOVQ       -8(BX)(DI*8), DI
+	PREFETCHT0 (DX)(SI*4)
+	PREFETCHT0 (DX)(DI*4)
+
+skip40:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1296,18 +1512,18 @@ lower29:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed36
+	JEQ     summed42
 
-tap35:
+tap41:
 	MOVQ        (R9)(R8*8), R10
 	VMOVUPS     (DX), Y2
 	VFMADD231PS (BX)(R10*4), Y2, Y0
 	VFMADD231PS (SI)(R10*4), Y2, Y1
 	ADDQ        DI, DX
 	INCQ        R8
-	JNE         tap35
+	JNE         tap41
 
-summed36:
+summed42:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1315,21 +1531,21 @@ summed36:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip37
+	JEQ     skip43
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip37:
+skip43:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip38
+	JEQ    skip44
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
 	VADDPS (DX)(SI*4), Y1, Y1
 
-skip38:
+skip44:
 	VBROADCASTSS p_Output_Floor+208(FP), Y2
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1338,15 +1554,15 @@ skip38:
 	VMAXPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (DX)(SI*4)
 	ADDQ         $0x02, CX
-	JMP          tile22
+	JMP          tile25
 
-done23:
+done26:
 	ADDQ $0x00000008, AX
 
-test21:
+test24:
 	LEAQ 8(AX), CX
 	CMPQ CX, hi+224(FP)
-	JLE  loop20
+	JLE  loop23
 	VZEROUPPER
 	RET
 
