@@ -53,7 +53,7 @@ type tab struct {
 	outage bool
 }
 
-func openTab(t *testing.T, browser context.Context, address *url.URL) *tab {
+func openTab(browser context.Context, t *testing.T, address *url.URL) *tab {
 	t.Helper()
 	p := &tab{T: t}
 	var requests []string

@@ -29,7 +29,7 @@ func TestEditing(t *testing.T) {
 	chromium := startBrowser(t)
 	const head = "---\npith: 1\n---\n"
 	s := serveNotebook(t, head+"# Notes\n\n"+cells("a = 1", "print(a + 1)"), "--base-path", "/lab/pith")
-	p := openTab(t, chromium, s.address)
+	p := openTab(chromium, t, s.address)
 
 	// An error is marked on its line, and the mark goes when the cell is edited.
 	p.click(`cell(0).querySelector(".cm-content")`)
@@ -107,7 +107,7 @@ func TestControlsAndOutputs(t *testing.T) {
 		`tensor([[1.5, -2, 3], [4, 5, 6]])`,
 		"check(True, \"holds\")\ncheck(False, \"<i>does not</i>\", points=2)",
 	))
-	p := openTab(t, chromium, s.address)
+	p := openTab(chromium, t, s.address)
 	p.press("Run all")
 	p.await(`text(".printed") === "<b> 3 b False x 0.5" && all("select")[0].value === "b"`)
 	p.await(`text(".grid td") === "0|1.5|-2|3|1|4|5|6" && /Passed: holds.*Failed: <i>does not<\/i>/s.test(text(".check"))`)
@@ -130,7 +130,7 @@ func TestControlsAndOutputs(t *testing.T) {
 
 func TestAPageOfAnotherBuildReloads(t *testing.T) {
 	chromium := startBrowser(t)
-	p := openTab(t, chromium, serveNotebook(t, cells("1")).address)
+	p := openTab(chromium, t, serveNotebook(t, cells("1")).address)
 	p.await(`button("Run all")`)
 	// The next load, and only that one, takes itself for an older build.
 	_, err := chromedp.Call(p.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: `

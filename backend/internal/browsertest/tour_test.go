@@ -18,7 +18,7 @@ import (
 func TestTheTour(t *testing.T) {
 	chromium := startBrowser(t)
 	s := serve(t, t.TempDir(), "--threads", "1") // Many cores could finish between two updates.
-	p := openTab(t, chromium, s.address)
+	p := openTab(chromium, t, s.address)
 	p.await(`location.search === "" && button("Open the tour")`)
 	p.screenshot("home")
 	p.press("Open the tour")
@@ -87,7 +87,7 @@ func TestTheTour(t *testing.T) {
 	before := value[string](p, shown)
 	p.close()
 	s.stop()
-	p = openTab(t, chromium, serve(t, s.folder, "--open", "tour.pith.md").address)
+	p = openTab(chromium, t, serve(t, s.folder, "--open", "tour.pith.md").address)
 	p.await(`all("a[download]").length > 0 && all(".block.stale, .device").length === 0`)
 	if after := value[string](p, shown); after != before {
 		t.Errorf("the outputs were\n%s\nand are now\n%s", before, after)
@@ -98,14 +98,14 @@ func TestARunOutlivesItsTabUntilInterrupted(t *testing.T) {
 	chromium := startBrowser(t)
 	s := serveNotebook(t, cells(
 		"data = load_data(\"fashion-mini\")\nm = train(build_model(\"lenet\", data), data, epochs=2000)", "print(6 * 7)"), "--threads", "1")
-	p := openTab(t, chromium, s.address)
+	p := openTab(chromium, t, s.address)
 	p.press("Run all")
 	p.await(`points() > 0 && cell(1).matches(".queued") && / · .* left/.test(text(".run-state"))`)
 	const reached = `Number(all("progress")[0].value)`
 	before := value[float64](p, reached)
 	p.close()
 
-	p = openTab(t, chromium, s.address)
+	p = openTab(chromium, t, s.address)
 	p.await(`cell(0).matches(".running") && points() > 0 && `+reached+` > %v`, before)
 	p.press("Interrupt")
 	p.await(`cell(0).matches(".interrupted") && !cell(1).matches(".queued, .done") && points() > 0`)

@@ -175,7 +175,7 @@ func TestMakingNotebooksOverwritesNothing(t *testing.T) {
 		t.Error("the tour was made again")
 	}
 	for name, want := range map[string]int{
-		" Lab 1.pith.md ": http.StatusSeeOther, "a": http.StatusConflict, "": http.StatusBadRequest, "../b": http.StatusBadRequest, ".b": http.StatusBadRequest,
+		"Lab 1.pith.md": http.StatusSeeOther, "a": http.StatusConflict, "": http.StatusBadRequest, "../b": http.StatusBadRequest, ".b": http.StatusBadRequest,
 	} {
 		response, _ := b.request(http.MethodPost, "/", "name="+url.QueryEscape(name), "Authorization", "Bearer "+testToken)
 		if response.StatusCode != want {

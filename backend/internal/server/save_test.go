@@ -97,6 +97,22 @@ func TestAFailedSaveIsShownAndTriedAgain(t *testing.T) {
 	b.expectFile("b")
 }
 
+func TestANotebookTooLargeToOpenIsNotWritten(t *testing.T) {
+	b := newBench(t, "a", "b")
+	b.server.pace.sync = 300 * time.Millisecond
+	c := b.dial()
+	half := "#" + strings.Repeat("x", maxNotebookBytes/2)
+	c.set(0, half)
+	c.set(1, half)
+	if c.expectSave(protocol.SaveFailed); !strings.Contains(c.State.SaveProblem, "larger than") || len(b.read("a.pith.md")) > maxNotebookBytes {
+		t.Errorf("the problem is %q", c.State.SaveProblem)
+	}
+	c.set(0, "a")
+	c.set(1, "c")
+	c.expectSave(protocol.Saved)
+	b.expectFile("a", "c")
+}
+
 func TestStoppingLosesNoEdit(t *testing.T) {
 	b := newBench(t, "a")
 	b.server.pace.sync = time.Hour
