@@ -144,7 +144,8 @@ func (a arguments) String() string {
 		case *starlark.Function:
 			text = v.Name()
 		}
-		if i >= len(a.function.params) || i > len(parts) || i > 0 && strings.Contains(p.spelling, "=") {
+		source := i == 0 && v.Type() == "string" // as in load_data("mnist"), which reads better without its name
+		if i >= len(a.function.params) || strings.Contains(p.spelling, "=") && !source {
 			text = p.name() + "=" + text
 		}
 		parts = append(parts, text)

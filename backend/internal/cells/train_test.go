@@ -77,6 +77,7 @@ func TestAStoredTrainingShowsAndRecordsThisCall(t *testing.T) {
 	}
 	const data = `load_data("fashion-mini").sample(train=40, val=20)`
 	b.gives(map[string]string{
+		"optim.sgd(0.1, nesterov=True), transforms.flip()":   "optim.sgd(lr=0.1, nesterov=True) transforms.flip()",
 		`more.history["epoch"], len(fresh.history)`:          "[1, 2, 3] 0",
 		`m.history[1]["val_top1"] == evaluate(m, data).top1`: "True",
 		`"\n".join(more.lineage)`: `build_model("lenet", ` + data + ")\ntrain(model, " + data + ", epochs=2, batch=16, schedule=flat)\n" +

@@ -59,7 +59,7 @@ func (t template) Binary(_ syntax.Token, values starlark.Value, _ starlark.Side)
 		switch key := groups[1]; {
 		case groups[0] == "%%":
 			return "%", nil
-		case groups[5] == "" || !strings.Contains("srcdioxXeEfFgG", groups[5]):
+		case !strings.ContainsAny(groups[5], "srcdioxXeEfFgG"):
 			return "", fmt.Errorf("%q is not a conversion; write %%%% for a percent sign", groups[0])
 		case key != "":
 			if mapping != nil {
