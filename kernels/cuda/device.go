@@ -114,7 +114,7 @@ func (d *device) Traits() kernels.Traits {
 	if d.arch >= 80 {
 		precisions = []kernels.Precision{kernels.BFloat16, kernels.TF32, kernels.FP32}
 	}
-	return kernels.Traits{Name: fmt.Sprint("cuda:", d.index), Hardware: d.gpu.String(), Precisions: precisions, Pad: pad}
+	return kernels.Traits{Name: fmt.Sprint("cuda:", d.index), Hardware: d.String(), Precisions: precisions, Pad: pad}
 }
 
 // pad rounds a pixel up to 16 bytes, which is what tensor cores and the wide kernels load. An image is rounded only to

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"pith/kernels/cuda/internal/installed"
 )
 
 // toolkit makes a folder with a cuda.h of some version, and perhaps a link stub.
@@ -28,7 +30,7 @@ func toolkit(t *testing.T, version, stub string) string {
 
 func TestMakeTakesTheFirstUsableToolkit(t *testing.T) {
 	if _, err := exec.LookPath("make"); err != nil {
-		t.Skip("make is not installed")
+		installed.Missing(t, "make is not installed")
 	}
 	twelve, thirteen := toolkit(t, "12090", "lib64/stubs"), toolkit(t, "13000", "lib/stubs")
 	for _, c := range []struct{ home, want, stubs string }{

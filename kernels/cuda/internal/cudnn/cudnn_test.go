@@ -81,7 +81,7 @@ func TestConstantsAreThoseOfTheHeader(t *testing.T) {
 	for _, m := range regexp.MustCompile(`(CUDNN_\w+)(?: +CUDNN_DEPRECATED_ENUM)? += (\d+)`).FindAllStringSubmatch(text(headers[0]), -1) {
 		defined[m[1]] = m[2]
 	}
-	constants := regexp.MustCompile(`(?m)^\t(\w+) += (\S+)(?: +// (\w+))?$`).FindAllStringSubmatch(text("enums.go"), -1)
+	constants := regexp.MustCompile(`(?m)^\t(\w+) += (\S+)(?: +// (\w+))?`).FindAllStringSubmatch(text("enums.go"), -1)
 	if len(constants) < 90 {
 		t.Fatalf("found only %d constants in enums.go", len(constants))
 	}

@@ -51,6 +51,8 @@ const (
 )
 
 // The types of attribute.
+//
+//nolint:misspell // the header has a misspelt name
 const (
 	typeHandle         = 0  // CUDNN_TYPE_HANDLE
 	typeDataType       = 1  // CUDNN_TYPE_DATA_TYPE

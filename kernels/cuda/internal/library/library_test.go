@@ -1,4 +1,4 @@
-package library
+package library_test
 
 import (
 	"os"
@@ -6,13 +6,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"pith/kernels/cuda/internal/installed"
+	"pith/kernels/cuda/internal/library"
 )
 
 // build compiles a library whose function answer returns a number.
 func build(t *testing.T, path, number string) {
 	t.Helper()
 	if _, err := exec.LookPath("cc"); err != nil {
-		t.Skip("there is no C compiler")
+		installed.Missing(t, "there is no C compiler")
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		t.Fatal(err)
@@ -36,11 +39,11 @@ func TestFindLooksInToolkitsAndEnvironments(t *testing.T) {
 			prefix, name := filepath.Join(t.TempDir(), "odd [name]*"), "libpith"+variable+".so.1"
 			path := filepath.Join(prefix, folder, name)
 			build(t, path, "42")
-			if _, err := Find(name); err == nil || !strings.Contains(err.Error(), name) {
+			if _, err := library.Find(name); err == nil || !strings.Contains(err.Error(), name) {
 				t.Fatalf("a library in no known folder gave %v", err)
 			}
 			t.Setenv(variable, prefix)
-			lib, err := Find(name)
+			lib, err := library.Find(name)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -65,11 +68,11 @@ func TestADamagedLibraryIsNamedAndPassedOver(t *testing.T) {
 	}
 	t.Setenv("CUDA_HOME", first)
 	t.Setenv("CONDA_PREFIX", second)
-	if _, err := Find(name); err == nil || !strings.Contains(err.Error(), damaged) {
+	if _, err := library.Find(name); err == nil || !strings.Contains(err.Error(), damaged) {
 		t.Errorf("a damaged library gave %v", err)
 	}
 	build(t, filepath.Join(second, "lib", name), "2")
-	if _, err := Find(name); err != nil {
+	if _, err := library.Find(name); err != nil {
 		t.Error(err)
 	}
 }
@@ -79,7 +82,7 @@ func TestNothingIsLoadedFromTheWorkingFolder(t *testing.T) {
 	build(t, "lib/libpithlocal.so.1", "1")
 	for _, prefix := range []string{"", "."} {
 		t.Setenv("CUDA_HOME", prefix)
-		if lib, err := Find("libpithlocal.so.1"); err == nil {
+		if lib, err := library.Find("libpithlocal.so.1"); err == nil {
 			t.Errorf("loaded %s", lib.Path)
 		}
 	}

@@ -8,7 +8,15 @@ constexpr int PIXELS = 4;
 
 struct alignas(V < 4 ? 4 * V : 16) Ints { int at[V]; };
 
-INLINE int multiply_add(int four_inputs, int four_weights, int sum) { return __dp4a(four_inputs, four_weights, sum); }
+INLINE int multiply_add(int four_inputs, int four_weights, int sum) {
+#ifdef __CUDA_ARCH__  // NVRTC 12.0 declares __dp4a, but does not define it
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(four_inputs), "r"(four_weights));
+  return sum;
+#else
+  return __dp4a(four_inputs, four_weights, sum);
+#endif
+}
+
 INLINE int multiply_add(int8 input, int weight, int sum) { return sum + input * weight; }
 
 // An input pixel has `units` units, and an output pixel `depth` vectors. One of y and logits is null.

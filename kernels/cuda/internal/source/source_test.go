@@ -54,14 +54,26 @@ func TestEveryFileIsCompiled(t *testing.T) {
 	}
 }
 
-// inMemory matches the assembler's report of a kernel that keeps variables in memory, not in registers.
-var inMemory = regexp.MustCompile(`.*\n.*\b[1-9]\d* bytes (stack frame|spill).*`)
-
-func TestNVRTCCompilesEveryKernel(t *testing.T) {
+// realCompiler returns NVRTC, and the options that make it compile afresh and report on each kernel.
+func realCompiler(t *testing.T) (*nvrtc.Compiler, []string) {
+	t.Helper()
 	compiler, err := nvrtc.New(installed.Library(t, "PITH_TEST_NVRTC", "libnvrtc.so.13", "libnvrtc.so.12"))
 	if err != nil {
 		t.Fatal(err)
 	}
+	options := []string{"--ptxas-options=--verbose"}
+	if compiler.Major > 12 || compiler.Minor >= 9 {
+		// These versions keep a cache through the driver, by calls that an emulated one lacks.
+		options = append(options, "--no-cache")
+	}
+	return compiler, options
+}
+
+// inMemory matches the assembler's report of a kernel that keeps variables in memory, not in registers.
+var inMemory = regexp.MustCompile(`.*\n.*\b[1-9]\d* bytes (stack frame|spill).*`)
+
+func TestNVRTCCompilesEveryKernel(t *testing.T) {
+	compiler, options := realCompiler(t)
 	oldest := 70
 	if compiler.Major >= 13 {
 		oldest = 75
@@ -70,7 +82,7 @@ func TestNVRTCCompilesEveryKernel(t *testing.T) {
 		t.Run(fmt.Sprint("sm_", arch), func(t *testing.T) {
 			t.Parallel()
 			for _, m := range modules() {
-				cubin, log, err := compiler.Compile(m.Family, m.Text(), arch, "--ptxas-options=--verbose")
+				cubin, log, err := compiler.Compile(m.Family, m.Text(), arch, options...)
 				switch {
 				case err != nil:
 					t.Errorf("%v: %v", m, err)
@@ -87,12 +99,9 @@ func TestNVRTCCompilesEveryKernel(t *testing.T) {
 }
 
 func TestAMistakeIsNamedByFileAndLine(t *testing.T) {
-	compiler, err := nvrtc.New(installed.Library(t, "PITH_TEST_NVRTC", "libnvrtc.so.13", "libnvrtc.so.12"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	compiler, options := realCompiler(t)
 	text := For(Pool, kernels.F32, 4).Text()
-	_, _, err = compiler.Compile("module", text+"nonsense here;\n", 80)
+	_, _, err := compiler.Compile("module", text+"nonsense here;\n", 80, options...)
 	want := fmt.Sprintf("pool.cu(%d)", strings.Count(file(Pool), "\n"))
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("the error does not say %s: %v", want, err)
