@@ -82,16 +82,14 @@ func (b *builder) lower(op kernels.Op) {
 	case *kernels.IntAvgPool:
 		b.eachPixel(source.Integer, "int_avg_pool", o.Y, sliding{o.Window, o.X, o.Y}, o.X, o.XZero, o.Multiplier, o.YZero, o.Y)
 
-	case *kernels.Gather:
-		b.gather(o)
 	case *kernels.SoftmaxLoss:
 		b.softmaxLoss(o)
-	case *kernels.SGD:
-		b.eachValue(source.Step, "sgd", o.Grad, o.Momentum, o.Decay, o.Nesterov, o.Grad, o.Rates, o.Clock, o.Weights, o.Velocity, o.Rounded)
 	case *kernels.Tick:
 		b.launch(scalar(source.Step, kernels.F32), "tick", line(warp), o.Scores.Shape[0], o.Scores, o.Clock, o.Log)
 	default:
-		b.fail(fmt.Errorf("the CUDA device has no op %T", op))
+		if !b.lowerAugment(op) && !b.lowerOptim(op) {
+			b.fail(fmt.Errorf("the CUDA device has no op %T", op))
+		}
 	}
 }
 

@@ -85,18 +85,6 @@ func (b *builder) add(x, other, bias *kernels.Tensor, activation kernels.Activat
 	b.eachPixel(source.Elementwise, "add", y, x, other, bias, activation, y)
 }
 
-// gather writes four channels at once, which is all of a padded image's pixel.
-func (b *builder) gather(o *kernels.Gather) {
-	_, height, width, channels := o.X.NHWC()
-	m := scalar(source.Gather, o.X.Type)
-	if channels%4 == 0 {
-		m.Width = 4
-	}
-	count := o.X.Len() / m.Width
-	b.launch(m, "gather", line(count), count, channels/m.Width, height, width, o.Images.Channels(),
-		o.Images, o.Picks, o.Clock, o.Table, o.Labels, o.X, o.Targets)
-}
-
 func (b *builder) softmaxLoss(o *kernels.SoftmaxLoss) {
 	images := o.Logits.Shape[0]
 	b.launch(scalar(source.Step, o.Logits.Type), "softmax_loss", line(images*warp),

@@ -93,12 +93,8 @@ func run(op kernels.Op) error {
 		route(o)
 	case *kernels.Dropout:
 		dropout(o)
-	case *kernels.Gather:
-		gather(o)
 	case *kernels.SoftmaxLoss:
 		softmaxLoss(o)
-	case *kernels.SGD:
-		sgd(o)
 	case *kernels.Tick:
 		tick(o)
 	case *kernels.IntConv:
@@ -112,7 +108,9 @@ func run(op kernels.Op) error {
 	case *kernels.Dequantize:
 		dequantize(o)
 	default:
-		return fmt.Errorf("the reference device has no op %T", op)
+		if !runAugment(op) && !runOptim(op) {
+			return fmt.Errorf("the reference device has no op %T", op)
+		}
 	}
 	return nil
 }

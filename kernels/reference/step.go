@@ -8,35 +8,6 @@ import (
 	"pith/kernels/host"
 )
 
-func gather(o *kernels.Gather) {
-	batch, height, width, padded := o.X.NHWC()
-	images, channels := host.View[uint8](o.Images), o.Images.Channels()
-	cursor := int(host.View[int32](o.Clock)[kernels.ClockCursor])
-	table, x := load(o.Table), make([]float64, o.X.Len())
-	for n := range batch {
-		pick := host.View[int32](o.Picks)[(cursor+n)*kernels.PickLen:]
-		image := int(pick[kernels.PickImage])
-		if o.Targets != nil {
-			host.View[int32](o.Targets)[n] = host.View[int32](o.Labels)[image]
-		}
-		for to := range height * width {
-			i, j := to/width, to%width
-			if pick[kernels.PickFlip] == 1 {
-				j = width - 1 - j
-			}
-			i, j = i+int(pick[kernels.PickDown]), j+int(pick[kernels.PickRight])
-			for c := range channels {
-				pixel := 0
-				if 0 <= i && i < height && 0 <= j && j < width {
-					pixel = int(images[((image*height+i)*width+j)*channels+c])
-				}
-				x[(n*height*width+to)*padded+c] = table[c*256+pixel]
-			}
-		}
-	}
-	store(o.X, x)
-}
-
 // softmaxLoss turns logits into probabilities p, and measures them against the wanted distribution q as
 // -Σ q·log p. The gradient of that with respect to the logits is simply p - q.
 func softmaxLoss(o *kernels.SoftmaxLoss) {
@@ -65,24 +36,6 @@ func softmaxLoss(o *kernels.SoftmaxLoss) {
 	}
 	store(o.Scores, scores)
 	store(o.DLogits, dLogits)
-}
-
-func sgd(o *kernels.SGD) {
-	weights, velocity, grad := load(o.Weights), load(o.Velocity), load(o.Grad)
-	rate := float64(host.View[float32](o.Rates)[host.View[int32](o.Clock)[kernels.ClockStep]])
-	momentum := float64(o.Momentum)
-	for i := range weights {
-		g := grad[i] + float64(o.Decay)*weights[i]
-		velocity[i] = momentum*velocity[i] + g
-		if o.Nesterov {
-			weights[i] -= rate * (g + momentum*velocity[i])
-		} else {
-			weights[i] -= rate * velocity[i]
-		}
-	}
-	store(o.Weights, weights)
-	store(o.Velocity, velocity)
-	store(o.Rounded, weights)
 }
 
 func tick(o *kernels.Tick) {

@@ -24,6 +24,7 @@ const (
 	Gather      = "gather.cu"
 	IntConv     = "intconv.cu"
 	Integer     = "integer.cu"
+	Optim       = "optim.cu"
 	Pool        = "pool.cu"
 	Step        = "step.cu"
 )

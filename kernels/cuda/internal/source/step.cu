@@ -1,4 +1,4 @@
-// The ends of a training step: the loss, the optimizer and the clock.
+// The ends of a training step: the loss and the clock.
 
 struct Score { float loss, correct; };
 
@@ -42,21 +42,6 @@ KERNEL softmax_loss(unsigned images, int channels, int classes, float smoothing,
     d_logits[n * channels + c] = Vec<T, 1>::of([&](int) {
       return c < classes ? (expf(logits[c][0] - largest) / sum - wanted(c)) / images : 0.f;
     });
-}
-
-KERNEL sgd(unsigned count, float momentum, float decay, int nesterov, const Values* grad, const float* rates, const Clock* clock,
-           Floats* weights, Floats* velocity, Vec<bf16, V>* rounded) {
-  unsigned i = thread_index();
-  if (i >= count) return;
-  const Values raw = grad[i];
-  const Floats old_weights = weights[i], old_velocity = velocity[i];
-  const float rate = rates[clock->step];
-  const Floats g = Floats::of([&](int c) { return raw[c] + decay * old_weights[c]; });
-  const Floats v = Floats::of([&](int c) { return momentum * old_velocity[c] + g[c]; });
-  const Floats w = Floats::of([&](int c) { return old_weights[c] - rate * (nesterov ? g[c] + momentum * v[c] : v[c]); });
-  velocity[i] = v;
-  weights[i] = w;
-  if (rounded) rounded[i] = Vec<bf16, V>::of([&](int c) { return w[c]; });
 }
 
 // One warp does it all.
