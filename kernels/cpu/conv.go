@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"errors"
+	"slices"
 
 	"pith/kernels"
 	"pith/kernels/cpu/internal/micro"
@@ -41,12 +42,35 @@ func (c *compiler) intConv(o *kernels.IntConv) error {
 		arithmetic: c.intArithmetic(), sweep: newSweep(o.Window, o.X), source: c.intSource(o.X, o.XZero),
 		filters: forwardFilters(int8s(o.W), o.W, o.Groups), output: out, places: layoutOf(o.Y),
 	}
-	if o.W.Constant && staysExact(v.filters, o.XZero) {
+	switch {
+	case !o.W.Constant || !o.Bias.Constant || !o.Multiplier.Constant:
+		v.direct(c)
+	case o.Groups == 1 && o.Y.Channels() == micro.Lanes && o.Stride.W == 1 && o.Size.W > 1 && v.sweep.out.W%2 == 0:
+		inPairs(v).direct(c)
+	case staysExact(v.filters, o.XZero):
 		v.plan(c, v.sweep.images)
-	} else {
+	default:
 		v.direct(c)
 	}
 	return nil
+}
+
+// inPairs fills a panel with a convolution that has half a panel of filters. It takes two neighbouring pixels as one
+// with twice the channels, under a window one cell wider. Floats cannot do this, since zero times NaN is not zero.
+func inPairs(v intConvolution) intConvolution {
+	size, depth := v.sweep.size, v.filters.depth
+	var values []int8
+	for shift := range 2 {
+		for row := range slices.Chunk(v.filters.values, size.W*depth) {
+			wider := make([]int8, len(row)+depth)
+			copy(wider[shift*depth:], row)
+			values = append(values, wider...)
+		}
+	}
+	v.filters = forwardFilters(values, &kernels.Tensor{Shape: []int{micro.Panel, size.H, size.W + 1, depth}, Constant: true}, 1)
+	v.sweep.size.W, v.sweep.stride.W, v.sweep.out.W, v.places.pixel = size.W+1, 2, v.sweep.out.W/2, micro.Panel
+	v.output.Bias, v.output.Multiplier = slices.Repeat(v.output.Bias, 2), slices.Repeat(v.output.Multiplier, 2)
+	return v
 }
 
 func (c *compiler) convGradInput(o *kernels.ConvGradInput) error {

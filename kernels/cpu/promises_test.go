@@ -116,12 +116,13 @@ func TestIntegerSumsAreExactAtTheLimits(t *testing.T) {
 		for name, high := range inputs {
 			x := filled(t, kernels.I8, func(i int) int8 { return map[bool]int8{true: 127, false: -128}[high(i/channels)] }, 1, 8, 8, channels)
 			w := filled(t, kernels.I8, func(i int) int8 { return int8(127 - i/(9*channels)%2*254) }, 16, 3, 3, channels)
-			w.Constant = true
+			bias, multiplier := filled(t, kernels.I32, always[int32](0), 16), filled(t, kernels.F32, always[float32](1), 16)
+			w.Constant, bias.Constant, multiplier.Constant = true, true, true
 			sums := func(d kernels.Device) []float32 {
 				y := noise(t, 1, 8, 8, 16)
 				run(t, compile(t, d, &kernels.IntConv{
 					Geometry: square(1, 8, channels, 16, 3, 1, 1).Geometry, XZero: -128, X: x, W: w, Y: y,
-					Bias: filled(t, kernels.I32, always[int32](0), 16), Multiplier: filled(t, kernels.F32, always[float32](1), 16),
+					Bias: bias, Multiplier: multiplier,
 				}))
 				return floats(y)
 			}

@@ -75,6 +75,12 @@ func planGather[T float32 | int8](c *compiler, o *kernels.Gather) {
 
 // lookUp translates one channel of a row of pixels, from element i on. Whatever lies outside the row is black.
 func lookUp[T float32 | int8](line []T, lineStep int, pixels []uint8, i, step int, table *[256]T) {
+	if i == 0 && step == 1 && len(pixels) == len(line) { // a grey row, as it is
+		for j, pixel := range pixels {
+			line[j] = table[pixel]
+		}
+		return
+	}
 	for j := 0; j < len(line); j, i = j+lineStep, i+step {
 		pixel := uint8(0)
 		if uint(i) < uint(len(pixels)) {

@@ -146,6 +146,7 @@ func (p product) accumulate(sums [][]reg.VecVirtual, rows []reg.GPVirtual, tap, 
 		if !p.depthwise {
 			a = spread(at(row, tap, p.size))
 		}
+		var products []reg.VecVirtual
 		for v, w := range weights {
 			if p.depthwise {
 				a = at(row, tap, p.size).Offset(v * lanes * int(p.size))
@@ -157,7 +158,10 @@ func (p product) accumulate(sums [][]reg.VecVirtual, rows []reg.GPVirtual, tap, 
 			if p.depthwise {
 				a = apply(x.VPMOVZXWD, a)
 			}
-			x.VPADDD(apply(x.VPMADDWD, a, w), sums[m][v], sums[m][v])
+			products = append(products, apply(x.VPMADDWD, a, w))
+		}
+		for v, product := range products {
+			x.VPADDD(product, sums[m][v], sums[m][v])
 		}
 	}
 }
