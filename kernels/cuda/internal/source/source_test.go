@@ -83,6 +83,7 @@ func TestNVRTCCompilesEveryKernel(t *testing.T) {
 			t.Parallel()
 			for _, m := range modules() {
 				cubin, log, err := compiler.Compile(m.Family, m.Text(), arch, options...)
+				log = strings.TrimPrefix(log, "nvrtc: warning: Architectures prior to") // about sm_70, not about the kernel
 				switch {
 				case err != nil:
 					t.Errorf("%v: %v", m, err)
