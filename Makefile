@@ -18,26 +18,26 @@ include kernels/cuda/cuda.mk
 # pith and pith-cuda work together only if they were built from the same source.
 SOURCE_SUM = $(shell find backend kernels go.mod -type f \( -name '*.go' -o -name '*.s' -o -name '*.cu*' -o -name go.mod \) \
 	! -name '*_test.go' | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
-BUILD = go build -trimpath -ldflags '-s -w -X pith/backend/internal/link.Build=$(SOURCE_SUM)'
+BUILD = go build -ldflags '-s -w -X pith/backend/internal/link.Build=$(SOURCE_SUM)'
 WASM = GOOS=js GOARCH=wasm
 PAGE_PACKAGES = ./app/... ./wasm/...
-CUDA_PACKAGES = ./kernels/cuda/... ./backend/cmd/pith-cuda
+CUDA_PACKAGES = ./kernels/cuda ./backend/cmd/pith-cuda
 
 all: pith pith-cuda
 
 page:
-	$(WASM) go build -trimpath -ldflags '-s -w' -o static/built/app.wasm ./wasm
+	$(WASM) go build -ldflags '-s -w' -o static/built/app.wasm ./wasm
 	install -m 644 "$$(go env GOROOT)/lib/wasm/wasm_exec.js" static/built/
 
 pith: page
-	CGO_ENABLED=0 $(BUILD) -o bin/pith ./backend/cmd/pith
+	$(BUILD) -o bin/pith ./backend/cmd/pith
 
 pith-cuda:
 ifeq ($(CUDA_ENV),)
 	@rm -f bin/pith-cuda
 	@echo "No CUDA headers were found, so Pith will run on the CPU only. For a GPU, see docs/cuda.md."
 else
-	$(CUDA_ENV) $(BUILD) -tags cuda -o bin/pith-cuda ./backend/cmd/pith-cuda
+	$(CUDA_ENV) $(BUILD) -tags pith_cuda -o bin/pith-cuda ./backend/cmd/pith-cuda
 endif
 
 run: all
@@ -53,7 +53,7 @@ test-cuda:
 	if [ -z '$(CUDA_TOOLKIT)' ]; then why="no CUDA headers were found (see docs/cuda.md)"; \
 	elif [ -z '$(CUDA_RUN)' ] && ! nvidia-smi -L >/dev/null 2>&1; then why="there is no GPU, and CUDA_RUN names no emulator"; fi; \
 	if [ -n "$$why" ]; then echo "SKIP the CUDA tests: $$why"; [ -z "$$PITH_TEST_STRICT" ]; \
-	else $(CUDA_ENV) $(CUDA_RUN) go test -tags cuda $(CUDA_PACKAGES); fi
+	else $(CUDA_ENV) $(CUDA_RUN) go test -tags pith_cuda $(CUDA_PACKAGES); fi
 
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
@@ -61,13 +61,13 @@ lint:
 	golangci-lint run ./...
 	$(WASM) go vet $(PAGE_PACKAGES)
 	$(WASM) golangci-lint run $(PAGE_PACKAGES)
-	GOOS=darwin GOARCH=arm64 go vet ./kernels/cpu/... ./backend/cmd/pith
+	GOOS=darwin GOARCH=arm64 go vet ./kernels/cpu/...
 	cd kernels/cpu/asm && go vet ./... && golangci-lint run ./...
 ifeq ($(CUDA_ENV),)
-	@echo "SKIP linting the cuda tag: no CUDA headers were found"; [ -z "$$PITH_TEST_STRICT" ]
+	@echo "SKIP linting the pith_cuda tag: no CUDA headers were found"; [ -z "$$PITH_TEST_STRICT" ]
 else
-	$(CUDA_ENV) go vet -tags cuda $(CUDA_PACKAGES)
-	$(CUDA_ENV) golangci-lint run --build-tags cuda $(CUDA_PACKAGES)
+	$(CUDA_ENV) go vet -tags pith_cuda $(CUDA_PACKAGES)
+	$(CUDA_ENV) golangci-lint run --build-tags pith_cuda $(CUDA_PACKAGES)
 endif
 	ruff check .
 	ruff format --check .

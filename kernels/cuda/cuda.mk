@@ -1,7 +1,7 @@
-# Sets CUDA_ENV to the prefix that lets a go command build with the cuda tag, or to nothing where
+# Sets CUDA_ENV to the prefix that lets a go command build with the pith_cuda tag, or to nothing where
 # find-headers.sh finds no toolkit:
 #
-#	$(CUDA_ENV) go build -tags cuda ./backend/cmd/pith-cuda
+#	$(CUDA_ENV) go build -tags pith_cuda ./backend/cmd/pith-cuda
 
 cuda_folder := $(dir $(lastword $(MAKEFILE_LIST)))
 # $(shell) does not see the variables of make's own command line before GNU make 4.4.

@@ -1,4 +1,4 @@
-// Package cuda runs programs on an NVIDIA GPU. All but this file needs the build tag cuda, because gorgonia.org/cu
+// Package cuda runs programs on an NVIDIA GPU. All but this file needs the build tag pith_cuda, because gorgonia.org/cu
 // links the driver and ends the process at start-up where there is no GPU.
 //
 // Compile turns each op into a few launches and records them all as one CUDA graph, which Run replays. Convolutions

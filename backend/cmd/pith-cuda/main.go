@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build pith_cuda
 
 // Command pith-cuda runs Pith's jobs on an NVIDIA GPU. pith starts it, and users have no need to.
 package main

@@ -43,7 +43,7 @@ func program(t *testing.T) string {
 	pith := filepath.Join(buildFolder, "pith")
 	buildOnce.Do(func() {
 		wasm, overlayFile := filepath.Join(buildFolder, "app.wasm"), filepath.Join(buildFolder, "overlay.json")
-		testenv.Run(t, "env", "GOOS=js", "GOARCH=wasm", "go", "build", "-trimpath", "-ldflags=-s -w", "-o", wasm, "pith/wasm")
+		testenv.Run(t, "env", "GOOS=js", "GOARCH=wasm", "go", "build", "-ldflags=-s -w", "-o", wasm, "pith/wasm")
 		goroot := strings.TrimSpace(string(testenv.Run(t, "go", "env", "GOROOT")))
 		built := filepath.Join(testenv.Root(t), "static", "built")
 		overlay, err := json.Marshal(map[string]map[string]string{"Replace": {

@@ -69,6 +69,7 @@ func openGPU(index int) (runner.Runner, error) {
 var (
 	errNotInstalled = errors.New("pith-cuda is not installed beside pith")
 	errNoDriver     = errors.New("no NVIDIA driver is installed")
+	errNoGPU        = errors.New("the NVIDIA driver has no GPU to offer")
 )
 
 // cudaProgram returns the path of pith-cuda.
@@ -91,6 +92,9 @@ func cudaProgram() (string, error) {
 func explain(printed string) error {
 	if strings.Contains(printed, "libcuda.so.1: cannot open") {
 		return errNoDriver
+	}
+	if _, code, found := strings.Cut(printed, "for details on: "); found { // gorgonia.org/cu's own message
+		return fmt.Errorf("%w (%s)", errNoGPU, strings.Fields(code + " unknown")[0])
 	}
 	return errors.New(strings.Join(strings.Fields(printed), " "))
 }

@@ -40,3 +40,15 @@ func TestDoctorSaysHowToGetCUDA(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestExplain(t *testing.T) {
+	for printed, want := range map[string]string{
+		"pith-cuda: error while loading shared libraries: libcuda.so.1: cannot open shared object file": "no NVIDIA driver is installed",
+		"Error in initialization, please refer to \"...\" for details on: NoDevice\n":                   "the NVIDIA driver has no GPU to offer (NoDevice)",
+		"cuDNN 9 is missing;\n  install it":                                                             "cuDNN 9 is missing; install it",
+	} {
+		if got := explain(printed).Error(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -16,6 +16,7 @@ var remedies = map[error]string{
 	errNotInstalled: "To use an NVIDIA GPU on Linux, install the CUDA 12 or 13 headers and run make again. The CUDA toolkit has\n" +
 		"  them, and so do conda-forge's cuda-cudart-dev and cuda-driver-dev. Set CUDA_HOME if make does not find them.",
 	errNoDriver: "If this machine has an NVIDIA GPU, install its driver, and check that nvidia-smi lists the card.",
+	errNoGPU:    "Check that nvidia-smi lists a card, and that CUDA_VISIBLE_DEVICES does not hide it.",
 }
 
 // Doctor describes the devices and libraries that it finds, and how to get the missing ones.
@@ -30,8 +31,10 @@ func Doctor(w io.Writer, threads int) {
 		return
 	}
 	fmt.Fprintf(w, "cuda: not available: %v\n", err)
-	if remedy := remedies[err]; remedy != "" {
-		fmt.Fprintf(w, "  %s\n", remedy)
+	for cause, remedy := range remedies {
+		if errors.Is(err, cause) {
+			fmt.Fprintf(w, "  %s\n", remedy)
+		}
 	}
 }
 

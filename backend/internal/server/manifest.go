@@ -9,10 +9,6 @@ import (
 	"pith/backend/protocol"
 )
 
-// outdatedNote ends the stored outputs of a cell that ran before the cells above it last did. Whoever reads the
-// manifest sees that, and restoreOutputs turns it back into a stale mark.
-const outdatedNote = "These outputs are older than those of a cell that this one depends on."
-
 // saveOutputs writes the manifest.
 func (s *session) saveOutputs() {
 	manifest := &store.Manifest{Params: maps.Clone(s.params)}
@@ -25,9 +21,7 @@ func (s *session) saveOutputs() {
 		run := c.last.CellRecord
 		var replayed cell
 		replayed.finish(above, run)
-		if replayed.last.inputs != c.last.inputs {
-			run.Outputs = append(slices.Clone(run.Outputs), protocol.Output{Kind: protocol.KindNote, Text: outdatedNote})
-		}
+		run.Outdated = replayed.last.inputs != c.last.inputs
 		if !run.Failed {
 			above.define(replayed.names, c.last.inputs)
 		}
@@ -69,15 +63,10 @@ func (s *session) restoreOutputs() {
 			continue
 		}
 		run, c := manifest.Cells[match], s.cell(cells[i].ID)
-		count := len(run.Outputs)
-		outdated := count > 0 && run.Outputs[count-1].Text == outdatedNote
-		if outdated {
-			run.Outputs = run.Outputs[:count-1]
-		}
 		s.runs++
 		c.status, c.run, c.outputs = storedStatus(run), s.runs, run.Outputs
 		c.finish(above, run)
-		if outdated {
+		if run.Outdated {
 			c.last.inputs = fingerprint{} // No cell has it.
 		}
 		if !run.Failed {

@@ -19,6 +19,8 @@ type CellRecord struct {
 	Failed  bool              `json:"failed,omitempty"`
 	Seconds float64           `json:"seconds"`
 	Outputs []protocol.Output `json:"-"`
+	// Outdated says that a cell which this one depends on has run since.
+	Outdated bool `json:"outdated,omitempty"`
 	// Results lists the keys of the stored results that the cell made or used.
 	Results []string `json:"results,omitempty"`
 }
