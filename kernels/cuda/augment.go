@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build pith_cuda
 
 package cuda
 
