@@ -1,6 +1,6 @@
 // Package onnx writes models as ONNX files.
 //
-// Export walks the layers in order, and a table gives the node that each kind becomes. A quantized model is written
+// Export walks the layers in order, and a table gives the nodes that each kind becomes. A quantized model is written
 // in the QDQ form: the nodes stay float, and each 8-bit value passes through a QuantizeLinear and a DequantizeLinear.
 // That defines the result, and a runtime recognises each such sandwich and runs it as one integer op.
 package onnx
@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 
 	"pith/backend/internal/model"
 )
@@ -27,7 +28,7 @@ func Export(m *model.Model) ([]byte, error) {
 	if err := m.Validate(); err != nil {
 		return nil, fmt.Errorf("the model cannot be exported: %w", err)
 	}
-	if !m.Quantized() {
+	if !m.Quantized() || slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return l.Cosine }) {
 		m = model.ForInference(m)
 	}
 	values, err := m.Values()
@@ -64,6 +65,12 @@ func metadata(m *model.Model) [][2]string {
 		{"pith.format", "1"},
 		{"mean", list(m.Input.Mean)}, {"std", list(m.Input.Std)},
 		{"color", m.Input.Color}, {"resize", m.Input.Resize},
+	}
+	if m.Input.Crop != 0 {
+		pairs = append(pairs, [2]string{"crop", list(m.Input.Crop)})
+	}
+	if m.Input.Filter != "" {
+		pairs = append(pairs, [2]string{"filter", m.Input.Filter})
 	}
 	if len(m.Classes) > 0 {
 		pairs = append(pairs, [2]string{"classes", list(m.Classes)})
@@ -106,37 +113,14 @@ func (g *graph) constant(wanted string, dataType int, shape []int, raw []byte) s
 	return name
 }
 
-// operator is the ONNX form of a kind of layer.
-type operator struct {
-	name       string
-	attributes func(l *model.Layer) []message
-}
-
-var operators = map[model.Kind]operator{
-	model.Conv:  {"Conv", func(l *model.Layer) []message { return append(window(l), intAttribute("group", l.Groups)) }},
-	model.Dense: {"Gemm", func(*model.Layer) []message { return []message{intAttribute("transB", 1)} }},
-	model.BatchNorm: {"BatchNormalization", func(l *model.Layer) []message {
-		return []message{floatAttribute("epsilon", l.Epsilon)}
-	}},
-	model.MaxPool: {"MaxPool", window},
-	model.AvgPool: {"AveragePool", func(l *model.Layer) []message {
-		return append(window(l), intAttribute("count_include_pad", 1))
-	}},
-	model.ReLU:       {name: "Relu"},
-	model.GlobalPool: {name: "GlobalAveragePool"},
-	model.Flatten:    {name: "Flatten"},
-	model.Add:        {name: "Add"},
-}
-
-// window returns the attributes of a layer's window. ONNX orders the padding as Pith does.
-func window(l *model.Layer) []message {
-	w := l.Window
-	return []message{intsAttribute("kernel_shape", w.Size[:]), intsAttribute("strides", w.Stride[:]), intsAttribute("pads", w.Pad[:])}
+// literal adds a Constant node, and returns its name. A reader takes it as fixed, and an initializer as a weight.
+func (g *graph) literal(wanted string, dataType int, shape []int, raw []byte) string {
+	return g.node(g.name(wanted), "Constant", nil, tensorAttribute("value", tensorProto("", dataType, shape, raw)))
 }
 
 // layer adds the nodes of one layer: its operator, then its ReLU and its grid if it has them.
 func (g *graph) layer(l *model.Layer) error {
-	op, ok := operators[l.Kind]
+	form, ok := forms[l.Kind]
 	if !ok {
 		return fmt.Errorf("layer %s: Pith cannot write a %s layer as ONNX", l.Name, l.Kind)
 	}
@@ -147,19 +131,15 @@ func (g *graph) layer(l *model.Layer) error {
 	if (l.Kind == model.Conv || l.Kind == model.Dense) && !l.Integer && g.values[l.Inputs[0]].Grid != nil {
 		inputs[0] = g.keepFloat(l.Name, inputs[0])
 	}
-	inputs = append(inputs, g.params(l)...)
-	var attributes []message
-	if op.attributes != nil {
-		attributes = op.attributes(l)
-	}
-	output := func(wanted string, last bool) string {
-		if last && l.Name == g.model.Output() {
+	last := form(site{g, l, g.values[l.Inputs[0]], append(inputs, g.params(l)...)})
+	output := func(wanted string, final bool) string {
+		if final && l.Name == g.model.Output() {
 			return outputName
 		}
 		return g.name(wanted)
 	}
 	floatReLU := l.ReLU && l.Grid == nil
-	y := g.node(output(l.Name, !floatReLU), op.name, inputs, attributes...)
+	y := g.node(output(l.Name, !floatReLU), last.op, last.inputs, last.attributes...)
 	if floatReLU {
 		y = g.node(output(l.Name+".relu", true), "Relu", []string{y})
 	}
@@ -175,7 +155,15 @@ func (g *graph) params(l *model.Layer) []string {
 	}
 	var names []string
 	for _, p := range l.Params(in.Shape) {
-		names = append(names, g.constant(p.Name, typeFloat, p.Shape, g.model.Weights[p.Name].Bytes()))
+		shape, raw := p.Shape, g.model.Weights[p.Name].Bytes()
+		if l.Constant != nil && in.Flat {
+			shape = shape[:1]
+		}
+		if l.Constant != nil && !p.Learned {
+			names = append(names, g.literal(p.Name, typeFloat, shape, raw))
+		} else {
+			names = append(names, g.constant(p.Name, typeFloat, shape, raw))
+		}
 	}
 	return names
 }

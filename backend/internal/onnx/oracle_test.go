@@ -51,18 +51,26 @@ func newRig(t *testing.T) rig {
 	return rig{t, cpu, python}
 }
 
-func (r rig) inRuntime(m *model.Model, images *data.Images) outcome {
+// files writes a model and its images, and returns their paths.
+func (r rig) files(m *model.Model, images *data.Images) []string {
 	file, err := Export(m)
 	check(r.T, err)
 	modelPath, imagePath := filepath.Join(r.TempDir(), "model.onnx"), filepath.Join(r.TempDir(), "pixels")
 	check(r.T, os.WriteFile(modelPath, file, 0o644))
 	check(r.T, os.WriteFile(imagePath, images.Pixels, 0o644))
-	var out outcome
-	check(r.T, json.Unmarshal(testenv.Run(r, r.python, "testdata/run.py", modelPath, imagePath), &out))
-	if len(out.Settings) != 2 {
-		r.Fatalf("ran with %d settings, want 2", len(out.Settings))
+	return []string{modelPath, imagePath}
+}
+
+func (r rig) runFiles(paths []string) (out []outcome) {
+	check(r.T, json.Unmarshal(testenv.Run(r, r.python, append([]string{"testdata/run.py"}, paths...)...), &out))
+	if len(out) != len(paths)/2 || len(out[0].Settings) != 2 {
+		r.Fatalf("got %d outcomes, want %d with 2 settings each", len(out), len(paths)/2)
 	}
 	return out
+}
+
+func (r rig) inRuntime(m *model.Model, images *data.Images) outcome {
+	return r.runFiles(r.files(m, images))[0]
 }
 
 func (r rig) inPith(m *model.Model, images *data.Images) *model.Tensor {

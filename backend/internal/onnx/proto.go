@@ -37,6 +37,7 @@ const (
 	typeFloat = 1
 	typeUint8 = 2
 	typeInt32 = 6
+	typeInt64 = 7
 )
 
 func tensorProto(name string, dataType int, shape []int, raw []byte) message {
@@ -46,8 +47,8 @@ func tensorProto(name string, dataType int, shape []int, raw []byte) message {
 
 // The fields of AttributeProto, and the values of its type.
 const (
-	attributeName, attributeF, attributeI, attributeInts, attributeType = 1, 2, 3, 8, 20
-	isFloat, isInt, isInts                                              = 1, 2, 7
+	attributeName, attributeF, attributeI, attributeS, attributeT, attributeInts, attributeType = 1, 2, 3, 4, 5, 8, 20
+	isFloat, isInt, isString, isTensor, isInts                                                  = 1, 2, 3, 4, 7
 )
 
 func floatAttribute(name string, v float32) message {
@@ -61,6 +62,14 @@ func intAttribute(name string, v int) message {
 
 func intsAttribute(name string, values []int) message {
 	return message{}.strings(attributeName, name).ints(attributeInts, values).int(attributeType, isInts)
+}
+
+func stringAttribute(name, v string) message {
+	return message{}.strings(attributeName, name).strings(attributeS, v).int(attributeType, isString)
+}
+
+func tensorAttribute(name string, tensor message) message {
+	return message{}.strings(attributeName, name).bytes(attributeT, tensor).int(attributeType, isTensor)
 }
 
 func nodeProto(op string, inputs []string, output string, attributes []message) message {

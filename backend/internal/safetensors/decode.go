@@ -139,7 +139,7 @@ var le = binary.LittleEndian
 
 var readers = map[string]reader{
 	"F64":  floats(8, func(b []byte) float32 { return float32(math.Float64frombits(le.Uint64(b))) }),
-	"F16":  floats(2, func(b []byte) float32 { return fromF16(le.Uint16(b)) }),
+	"F16":  floats(2, func(b []byte) float32 { return kernels.FromF16(le.Uint16(b)) }),
 	"BF16": floats(2, func(b []byte) float32 { return kernels.FromBF16(le.Uint16(b)) }),
 	"I64":  integers(8, func(b []byte) int64 { return int64(le.Uint64(b)) }),
 	"I32":  integers(4, func(b []byte) int64 { return int64(int32(le.Uint32(b))) }),
@@ -180,14 +180,4 @@ func integers(size int, value func([]byte) int64) reader {
 		}
 		return nil
 	}}
-}
-
-// fromF16 returns the value of an IEEE half: a sign, 5 bits of exponent with a bias of 15, and 10 of fraction.
-func fromF16(bits uint16) float32 {
-	sign, rest := uint32(bits>>15)<<31, uint32(bits&0x7fff)<<13
-	if bits&0x7c00 == 0x7c00 { // infinity or NaN
-		return math.Float32frombits(sign | 0x7f800000 | rest)
-	}
-	// The bits now read as a float32 whose bias is 112 too large, for subnormal numbers too.
-	return math.Float32frombits(sign|rest) * 0x1p112
 }

@@ -1,7 +1,7 @@
-"""Checks an ONNX file, runs it in ONNX Runtime, and prints what happened as JSON.
+"""Checks ONNX files, runs them in ONNX Runtime, and prints what happened as JSON.
 
-The arguments are the file and a file of (count, H, W, C) bytes. The images are
-standardised from the file's own metadata, as a user's program would do it.
+The arguments are pairs of a model and a file of (count, H, W, C) bytes. The images
+are standardised from the file's own metadata, as a user's program would do it.
 """
 
 import json
@@ -48,4 +48,5 @@ def check(path, pixels):
     }
 
 
-json.dump(check(sys.argv[1], Path(sys.argv[2])), sys.stdout)
+pairs = zip(sys.argv[1::2], sys.argv[2::2], strict=True)
+json.dump([check(path, Path(pixels)) for path, pixels in pairs], sys.stdout)
