@@ -8,7 +8,10 @@ import (
 	"pith/kernels/host"
 )
 
-func init() { register((*compiler).gather) }
+func init() {
+	register((*compiler).gather)
+	register((*compiler).augment)
+}
 
 func (c *compiler) gather(o *kernels.Gather) error {
 	if len(o.X.Shape) != 4 || len(o.Images.Shape) != 4 || sides(o.X) != sides(o.Images) || o.X.Channels() < o.Images.Channels() {
@@ -57,17 +60,20 @@ func planGather[T float32 | int8](c *compiler, o *kernels.Gather) {
 				lookUp(line[channel:], to.pixel, pixels, first+channel, step, (*[256]T)(table[256*channel:]))
 			}
 		}
-	}).check = func() error {
-		if cursor := int(clock[kernels.ClockCursor]); cursor < 0 || (cursor+batch)*kernels.PickLen > len(picks) {
-			return fmt.Errorf("cpu: a batch of %d from row %d runs past the %d picks", batch, cursor, len(picks)/kernels.PickLen)
-		}
-		for n := range batch {
-			if image := int(pickOf(n)[kernels.PickImage]); image < 0 || image >= count {
-				return fmt.Errorf("cpu: a pick asks for image %d of %d", image, count)
-			}
-		}
-		return nil
+	}).check = func() error { return checkPicks(picks, int(clock[kernels.ClockCursor]), batch, count) }
+}
+
+// checkPicks checks that a batch has its picks, and that they choose among count images.
+func checkPicks(picks []int32, cursor, batch, count int) error {
+	if cursor < 0 || (cursor+batch)*kernels.PickLen > len(picks) {
+		return fmt.Errorf("cpu: a batch of %d from row %d runs past the %d picks", batch, cursor, len(picks)/kernels.PickLen)
 	}
+	for row := cursor; row < cursor+batch; row++ {
+		if image := int(picks[row*kernels.PickLen+kernels.PickImage]); image < 0 || image >= count {
+			return fmt.Errorf("cpu: a pick asks for image %d of %d", image, count)
+		}
+	}
+	return nil
 }
 
 // lookUp translates one channel of a row of pixels, from element i on. Whatever lies outside the row is black.

@@ -9,11 +9,15 @@ import (
 
 // lowerAugment lowers an op that builds a batch, and reports whether op was one.
 func (b *builder) lowerAugment(op kernels.Op) bool {
-	o, ok := op.(*kernels.Gather)
-	if ok {
+	switch o := op.(type) {
+	case *kernels.Gather:
 		b.gather(o)
+	case *kernels.Augment:
+		b.augment(o)
+	default:
+		return false
 	}
-	return ok
+	return true
 }
 
 // gather writes four channels at once, which is all of a padded image's pixel.
@@ -26,4 +30,20 @@ func (b *builder) gather(o *kernels.Gather) {
 	count := o.X.Len() / m.Width
 	b.launch(m, "gather", line(count), count, channels/m.Width, height, width, o.Images.Channels(),
 		o.Images, o.Picks, o.Clock, o.Table, o.Labels, o.X, o.Targets)
+}
+
+// augmentThreads is THREADS of augment.cu.
+const augmentThreads = 256
+
+// augment takes three launches, since a turn needs the whole crop, and the contrast needs the whole turned image.
+func (b *builder) augment(o *kernels.Augment) {
+	batch, height, width, padded := o.X.NHWC()
+	_, fromHeight, fromWidth, channels := o.Images.NHWC()
+	m, count, luma := scalar(source.Augment, o.X.Type), batch*height*width, kernels.Luma(channels, o.BGR)
+	crops, means := b.temporary(kernels.F32, count, 3), b.temporary(kernels.F32, batch)
+	b.launch(m, "crop", line(count), count, height, width, fromHeight, fromWidth, channels,
+		o.Images, o.Picks, o.Changes, o.Clock, o.Labels, crops, o.Targets)
+	pictures := []any{height, width, luma[0], luma[1], luma[2], o.BGR, crops, o.Changes, o.Clock, means}
+	b.launch(m, "mean_luma", newGrid(batch, 1, augmentThreads, 1), pictures...)
+	b.launch(m, "finish", line(count), append(pictures, count, channels, padded, o.Standard, o.X)...)
 }

@@ -7,11 +7,15 @@ import (
 
 // runAugment runs an op that builds a batch, and reports whether op was one.
 func runAugment(op kernels.Op) bool {
-	o, ok := op.(*kernels.Gather)
-	if ok {
+	switch o := op.(type) {
+	case *kernels.Gather:
 		gather(o)
+	case *kernels.Augment:
+		augment(o)
+	default:
+		return false
 	}
-	return ok
+	return true
 }
 
 func gather(o *kernels.Gather) {

@@ -18,6 +18,7 @@ var files embed.FS
 
 // The families.
 const (
+	Augment     = "augment.cu"
 	BatchNorm   = "batchnorm.cu"
 	Conv        = "conv.cu"
 	Elementwise = "elementwise.cu"

@@ -21,6 +21,7 @@ func modules() (all []Module) {
 		types  []kernels.DType
 		widths []int
 	}{
+		{Augment, floats, []int{1}},
 		{BatchNorm, floats, []int{1, wide}},
 		{Conv, floats, []int{1}},
 		{Elementwise, floats, []int{1, wide}},
