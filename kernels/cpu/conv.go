@@ -45,7 +45,7 @@ func (c *compiler) intConv(o *kernels.IntConv) error {
 	switch {
 	case !o.W.Constant || !o.Bias.Constant || !o.Multiplier.Constant:
 		v.direct(c)
-	case o.Groups == 1 && o.Y.Channels() == micro.Lanes && o.Stride.W == 1 && o.Size.W > 1 && v.sweep.out.W%2 == 0:
+	case o.Groups == 1 && o.Y.Channels() == micro.Lanes && o.Stride.W == 1 && o.Gap.W == 0 && o.Size.W > 1 && v.sweep.out.W%2 == 0:
 		inPairs(v).direct(c)
 	case staysExact(v.filters, o.XZero):
 		v.plan(c, v.sweep.images)
@@ -98,14 +98,14 @@ func (c *compiler) convGradInput(o *kernels.ConvGradInput) error {
 func (c *compiler) backward(w kernels.Window, f filters[float32], dy, addend, dx *kernels.Tensor) {
 	size, all := sides(dx), layoutOf(dx)
 	for i := range min(w.Stride.H, size.H) {
-		rows, top := phase(i, w.Size.H, w.Stride.H, w.Pad.Top)
+		rows, top, gapH := phase(i, w.Size.H, w.Gap.H+1, w.Stride.H, w.Pad.Top)
 		for j := range min(w.Stride.W, size.W) {
-			columns, left := phase(j, w.Size.W, w.Stride.W, w.Pad.Left)
+			columns, left, gapW := phase(j, w.Size.W, w.Gap.W+1, w.Stride.W, w.Pad.Left)
 			v := floatConvolution{
 				arithmetic: c.floatArithmetic(), source: floatSource(dy), filters: f.transposed(), places: all.every(w.Stride),
 				output: micro.FloatOutput{Y: floats(dx), Addend: floats(addend), Floor: linear},
 				sweep: sweep{
-					images: dy.Shape[0], channels: dy.Channels(), in: sides(dy), top: top, left: left,
+					images: dy.Shape[0], channels: dy.Channels(), in: sides(dy), top: top, left: left, gap: kernels.Size{H: gapH, W: gapW},
 					out:  kernels.Size{H: ceilDiv(size.H-i, w.Stride.H), W: ceilDiv(size.W-j, w.Stride.W)},
 					size: kernels.Size{H: max(len(rows), 1), W: max(len(columns), 1)}, stride: kernels.Size{H: 1, W: 1},
 				},
@@ -123,15 +123,18 @@ func (c *compiler) backward(w kernels.Window, f filters[float32], dy, addend, dx
 }
 
 // phase works along one side. It returns the cells of the window that meet input pixel i, in the order of the outputs
-// that they meet it for, and how far before output 0 the first of those lies.
-func phase(i, size, stride, pad int) (cells []int, before int) {
+// that they meet it for, how far before output 0 the first of those lies, and the gap between them.
+func phase(i, size, dilation, stride, pad int) (cells []int, before, gap int) {
 	for cell := size - 1; cell >= 0; cell-- {
-		if (i+pad-cell)%stride == 0 {
+		if (i+pad-cell*dilation)%stride == 0 {
 			cells = append(cells, cell)
 		}
 	}
 	if cells == nil {
-		return nil, 0
+		return nil, 0, 0
 	}
-	return cells, (cells[0] - i - pad) / stride
+	if len(cells) > 1 {
+		gap = (cells[0]-cells[1])*dilation/stride - 1
+	}
+	return cells, (cells[0]*dilation - i - pad) / stride, gap
 }

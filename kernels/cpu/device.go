@@ -55,7 +55,7 @@ func (d *device) Traits() kernels.Traits {
 	return kernels.Traits{
 		Name:       "cpu",
 		Hardware:   strings.Join([]string{processor(), d.micro.Name, threads}, ", "),
-		Precisions: []kernels.Precision{kernels.FP32},
+		Precisions: []kernels.Precision{kernels.FP32, kernels.BFloat16, kernels.Float16},
 		Pad:        pad,
 	}
 }

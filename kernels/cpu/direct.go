@@ -107,7 +107,7 @@ func (v convolution[T, W, O]) direct(c *compiler) {
 	most := max(least, min(4*blockPositions, v.sweep.positions()/(8*threads), grain/v.sweep.channels))
 	band := newBand(c, v.sweep.cut(most), v.source)
 	places := band.offsets(v.places)
-	taps, weights := f.rows(v.sweep.size, band.layout, lanesOf[T]())
+	taps, weights := f.rows(v.sweep.size, band.layout.cells(v.sweep.gap), lanesOf[T]())
 	matrix, product := pack[T](c, f, weights), v.arithmetic.product(f.depthwise)
 
 	c.byColumns(band.count, f.columns, len(places)*depth, func(w *worker, i, lo, hi int) {

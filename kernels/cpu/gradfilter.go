@@ -60,6 +60,7 @@ func gapAfter(channels int) int {
 func (b blocks) outputs(y *kernels.Tensor, side int) blocks {
 	square := kernels.Size{H: side, W: side}
 	b.in, b.channels, b.size, b.stride, b.top, b.left = sides(y), y.Channels(), square, square, 0, 0
+	b.gap = kernels.Size{}
 	return b
 }
 
@@ -69,7 +70,7 @@ func (c *compiler) directGradFilter(o *kernels.ConvGradFilter) {
 	f, k, size := forwardFilters(floats(o.DW), o.DW, o.Groups), o.DY.Channels(), o.DW.Len()
 	xBand := newSpacedBand(c, newSweep(o.Window, o.X).cut(blockTaps), floatSource(o.X), gapAfter(o.X.Channels()))
 	dyBand := newSpacedBand(c, xBand.outputs(o.DY, 1), floatSource(o.DY), gapAfter(k))
-	rows, _ := f.rows(o.Size, xBand.layout, 1)
+	rows, _ := f.rows(o.Size, xBand.layout.cells(o.Gap), 1)
 	places, product := multiples(len(rows), k), c.floatArithmetic().product(f.depthwise)
 
 	partial := c.sumBlocks(xBand.blocks, size, f.columns, len(rows), func(w *worker, i, lo, hi int, sums micro.FloatOutput) {

@@ -13,7 +13,7 @@ import (
 )
 
 func (c *compiler) avgPool(o *kernels.AvgPool) error {
-	if err := pools(o.Window, kernels.F32, o.X, o.Y); err != nil {
+	if err := averages(o.Window, kernels.F32, o.X, o.Y); err != nil {
 		return err
 	}
 	floatConvolution{
@@ -25,7 +25,7 @@ func (c *compiler) avgPool(o *kernels.AvgPool) error {
 }
 
 func (c *compiler) avgPoolGrad(o *kernels.AvgPoolGrad) error {
-	if err := pools(o.Window, kernels.F32, o.DX, o.DY); err != nil {
+	if err := averages(o.Window, kernels.F32, o.DX, o.DY); err != nil {
 		return err
 	}
 	share, channels := 1/float32(o.Size.H*o.Size.W), o.DX.Channels()
@@ -44,7 +44,7 @@ func (c *compiler) avgPoolGrad(o *kernels.AvgPoolGrad) error {
 }
 
 func (c *compiler) intAvgPool(o *kernels.IntAvgPool) error {
-	if err := errors.Join(pools(o.Window, kernels.I8, o.X, o.Y), zeroPoints(o.XZero, o.YZero)); err != nil {
+	if err := errors.Join(averages(o.Window, kernels.I8, o.X, o.Y), zeroPoints(o.XZero, o.YZero)); err != nil {
 		return err
 	}
 	channels := o.X.Channels()
@@ -118,14 +118,25 @@ func maxPools(w kernels.Window, t kernels.DType, x, y, argmax *kernels.Tensor) e
 	if err := errors.Join(pools(w, t, x, y), holds(kernels.U8, y.Len(), argmax)); err != nil {
 		return err
 	}
-	if w.Pad.Top >= w.Size.H || w.Pad.Left >= w.Size.W ||
-		(y.Shape[1]-1)*w.Stride.H-w.Pad.Top >= x.Shape[1] || (y.Shape[2]-1)*w.Stride.W-w.Pad.Left >= x.Shape[2] {
-		return fmt.Errorf("the window %+v can lie wholly in the padding, where nothing is largest; use less padding", w)
+	for i := range max(y.Shape[1], y.Shape[2]) {
+		if _, cells := inside(w, x, min(i, y.Shape[1]-1), min(i, y.Shape[2]-1)); cells.Empty() {
+			return fmt.Errorf("the window %+v can lie wholly in the padding, where nothing is largest; use less padding", w)
+		}
 	}
 	if argmax != nil && w.Size.H*w.Size.W > math.MaxUint8+1 {
 		return fmt.Errorf("a byte cannot number the cells of a %d×%d window; use one of at most 256 cells", w.Size.H, w.Size.W)
 	}
 	return nil
+}
+
+// inside returns the corner of the window at a position, and those of its cells that lie in an image of x.
+func inside(w kernels.Window, x *kernels.Tensor, row, column int) (corner image.Point, cells image.Rectangle) {
+	corner = image.Pt(column*w.Stride.W-w.Pad.Left, row*w.Stride.H-w.Pad.Top)
+	before := func(p image.Point) image.Point { // counts the cells that lie before a pixel
+		p = p.Sub(corner)
+		return image.Pt(min(ceilDiv(max(p.X, 0), w.Gap.W+1), w.Size.W), min(ceilDiv(max(p.Y, 0), w.Gap.H+1), w.Size.H))
+	}
+	return corner, image.Rectangle{Min: before(image.Point{}), Max: before(image.Pt(x.Shape[2], x.Shape[1]))}
 }
 
 // clip sorts some rows of an image of y by how the edges of x cut their windows, and returns tables for each kind.
@@ -135,13 +146,12 @@ func clip[T float32 | int8](w kernels.Window, x, y *kernels.Tensor, firstRow, en
 	from, to := layoutOf(x), layoutOf(y)
 	for row := firstRow; row < endRow; row++ {
 		for column := range y.Shape[2] {
-			corner := image.Pt(column*w.Stride.W-w.Pad.Left, row*w.Stride.H-w.Pad.Top)
-			cells := image.Rect(0, 0, x.Shape[2], x.Shape[1]).Sub(corner).Intersect(image.Rect(0, 0, w.Size.W, w.Size.H))
+			corner, cells := inside(w, x, row, column)
 			if _, ok := index[cells]; !ok {
 				var p micro.Pool[T]
 				for r := cells.Min.Y; r < cells.Max.Y; r++ {
 					for s := cells.Min.X; s < cells.Max.X; s++ {
-						p.Taps, p.Cells = append(p.Taps, from.at(0, r, s)), append(p.Cells, int32(r*w.Size.W+s))
+						p.Taps, p.Cells = append(p.Taps, from.cells(w.Gap).at(0, r, s)), append(p.Cells, int32(r*w.Size.W+s))
 					}
 				}
 				index[cells], kinds = len(kinds), append(kinds, p)

@@ -39,7 +39,9 @@ type program struct {
 	stages []*stage
 	// constants holds the filters that were packed once and for all.
 	constants arena
-	freed     bool
+	// twins holds float32 copies of 16-bit tensors.
+	twins arena
+	freed bool
 }
 
 func (p *program) Run() error {
@@ -59,6 +61,7 @@ func (p *program) Run() error {
 
 func (p *program) Free() {
 	p.constants.free()
+	p.twins.free()
 	p.stages, p.freed = nil, true
 }
 
@@ -76,13 +79,18 @@ type compiler struct {
 
 func (d *device) Compile(ops []kernels.Op, _ kernels.Options) (kernels.Program, error) {
 	c := &compiler{device: d, program: &program{team: d.team}}
+	twins, err := c.program.makeTwins(ops)
+	if err != nil {
+		return nil, fmt.Errorf("cpu: scratch memory: %w", err)
+	}
 	for i, op := range ops {
 		c.sharedPlan.used, c.localPlan.used = 0, 0
-		if err := c.compile(op); err != nil {
+		if err := c.widened(op, twins[i]); err != nil {
+			c.program.Free()
 			return nil, fmt.Errorf("cpu: op %d (%T): %w", i, op, err)
 		}
 	}
-	err := errors.Join(d.shared.grow(c.sharedPlan.most), c.program.constants.grow(c.constantPlan.most))
+	err = errors.Join(d.shared.grow(c.sharedPlan.most), c.program.constants.grow(c.constantPlan.most))
 	for _, w := range d.team.workers {
 		if err == nil {
 			err = w.local.grow(c.localPlan.most)
@@ -109,8 +117,6 @@ func (c *compiler) compile(op kernels.Op) error {
 	for _, t := range append(reads, writes...) {
 		switch {
 		case t == nil:
-		case t.Type == kernels.BF16:
-			return errors.New("the device has no bfloat16; use the precision fp32")
 		case t.Len() <= 0:
 			return fmt.Errorf("a tensor of %v is empty", t)
 		case t.Type == kernels.I8:

@@ -183,9 +183,8 @@ func TestProgramsShareScratchThatMoves(t *testing.T) {
 
 func TestBadOpsAreRefused(t *testing.T) {
 	d, x, geometry := open(t, Options{}), noise(t, 1, 4, 4, 8), square(1, 4, 8, 8, 3, 1, 1).Geometry
-	half, q := filled(t, kernels.BF16, always[uint16](0), 1, 4, 4, 8), filled(t, kernels.I8, always[int8](0), 1, 4, 4, 8)
+	q := filled(t, kernels.I8, always[int8](0), 1, 4, 4, 8)
 	for want, op := range map[string]kernels.Op{
-		"no bfloat16":           &kernels.Add{A: half, Y: half},
 		"should hold 128":       &kernels.Add{A: noise(t, 127), Y: x},
 		"should have the shape": &kernels.Conv{Geometry: geometry, X: x, W: noise(t, 8, 3, 3, 4), Y: x},
 		"does not make":         &kernels.Conv{Geometry: geometry, X: x, W: noise(t, 8, 3, 3, 8), Y: noise(t, 1, 3, 3, 8)},

@@ -22,8 +22,8 @@ func holds(t kernels.DType, n int, tensors ...*kernels.Tensor) error {
 
 // slides checks that a window over x, of type t, makes the pixels of y.
 func slides(w kernels.Window, t kernels.DType, x, y *kernels.Tensor) error {
-	if min(w.Size.H, w.Size.W, w.Stride.H, w.Stride.W) < 1 || min(w.Pad.Top, w.Pad.Left, w.Pad.Bottom, w.Pad.Right) < 0 {
-		return fmt.Errorf("the window %+v needs a size and a stride of at least 1, and no negative padding", w)
+	if min(w.Size.H, w.Size.W, w.Stride.H, w.Stride.W) < 1 || min(w.Pad.Top, w.Pad.Left, w.Pad.Bottom, w.Pad.Right, w.Gap.H, w.Gap.W) < 0 {
+		return fmt.Errorf("the window %+v needs a size and a stride of at least 1, and no negative padding or gap", w)
 	}
 	if len(x.Shape) != 4 || len(y.Shape) != 4 || x.Shape[0] != y.Shape[0] || w.Positions(sides(x)) != sides(y) {
 		return fmt.Errorf("the window %+v over %v does not make %v", w, x, y)
@@ -37,6 +37,14 @@ func pools(w kernels.Window, t kernels.DType, x, y *kernels.Tensor) error {
 		return err
 	}
 	return holds(t, y.Len()/y.Channels()*x.Channels(), y)
+}
+
+// averages is pools for an average, whose window has no gaps.
+func averages(w kernels.Window, t kernels.DType, x, y *kernels.Tensor) error {
+	if w.Gap != (kernels.Size{}) {
+		return fmt.Errorf("the window %+v has gaps, which an average pool cannot have", w)
+	}
+	return pools(w, t, x, y)
 }
 
 // convolves checks that filters w take x to y. x and w are of type t.

@@ -25,6 +25,11 @@ func (l layout) every(stride kernels.Size) layout {
 	return l
 }
 
+// cells leaves only the pixels that a window with the given gaps has its cells on.
+func (l layout) cells(gap kernels.Size) layout {
+	return l.every(kernels.Size{H: gap.H + 1, W: gap.W + 1})
+}
+
 // A source is the values that a window slides over.
 type source[T micro.Operand] struct {
 	// values is nil if they must be converted before use.
@@ -61,6 +66,8 @@ type sweep struct {
 	// in is the size of an image, and out the number of the window's positions.
 	in, out      kernels.Size
 	size, stride kernels.Size
+	// gap is the number of pixels between neighbouring cells of the window.
+	gap kernels.Size
 	// top and left are the padding before the first pixel. If negative, the window starts inside the image.
 	top, left int
 }
@@ -68,7 +75,7 @@ type sweep struct {
 func newSweep(w kernels.Window, x *kernels.Tensor) sweep {
 	return sweep{
 		images: x.Shape[0], channels: x.Channels(), in: sides(x), out: w.Positions(sides(x)),
-		size: w.Size, stride: w.Stride, top: w.Pad.Top, left: w.Pad.Left,
+		size: w.Size, stride: w.Stride, gap: w.Gap, top: w.Pad.Top, left: w.Pad.Left,
 	}
 }
 
@@ -76,7 +83,8 @@ func (s sweep) positions() int { return s.images * s.out.H * s.out.W }
 
 // reach returns the size of the area that the window covers in some rows of positions.
 func (s sweep) reach(rows int) kernels.Size {
-	return kernels.Size{H: (rows-1)*s.stride.H + s.size.H, W: (s.out.W-1)*s.stride.W + s.size.W}
+	span := kernels.Window{Size: s.size, Gap: s.gap}.Span()
+	return kernels.Size{H: (rows-1)*s.stride.H + span.H, W: (s.out.W-1)*s.stride.W + span.W}
 }
 
 // A block is the positions of a sweep that one task takes: some rows of one image, or several whole images.

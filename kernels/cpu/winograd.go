@@ -16,7 +16,7 @@ const blockTiles = 64
 // number of images count.
 func suitsWinograd[W weight](s sweep, f filters[W], images int) bool {
 	tiles := tilesOf(s).out.H * tilesOf(s).out.W
-	return s.size == kernels.Size{H: 3, W: 3} && s.stride == kernels.Size{H: 1, W: 1} && len(f.cells) == 9 &&
+	return s.size == kernels.Size{H: 3, W: 3} && s.stride == kernels.Size{H: 1, W: 1} && s.gap == kernels.Size{} && len(f.cells) == 9 &&
 		f.groups == 1 && f.depth%micro.Lanes == 0 && f.columns%micro.Lanes == 0 && f.depth*f.columns >= 16*16 &&
 		2*s.out.H*s.out.W >= tiles*micro.TileSide*micro.TileSide && images*tiles*64*64 >= f.depth*f.columns
 }

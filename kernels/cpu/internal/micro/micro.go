@@ -8,6 +8,8 @@
 // The assembly checks no bounds. The portable kernels do, and the tests run every plan through both.
 package micro
 
+import "pith/kernels"
+
 //go:generate go run -C ../../asm . -package ../internal/micro -out ../internal/micro/avx2_amd64.s
 
 // Lanes is the number of columns in a vector.
@@ -41,6 +43,13 @@ type Set struct {
 	GradSums  Kernel[GradSums]
 	SGD       Kernel[SGD]
 
+	Functions [kernels.FunctionKinds]Kernel[Function]
+	Combine   [kernels.Operators]Kernel[Combine]
+	SumRows   Kernel[SumRows]
+	Dropout   Kernel[Dropout]
+	// These have a kernel for each type of 16-bit float.
+	FromHalves, ToHalves [kernels.F16 + 1]Kernel[Halves]
+
 	Widen      Kernel[Widen]
 	IntAdd     Kernel[IntAdd]
 	Quantize   Kernel[Quantize]
@@ -55,6 +64,9 @@ func Portable() *Set {
 		Patches: patches, Gradients: gradients, IntPatches: intPatches, Tiles: tiles, IntTiles: intTiles,
 		MaxPool: maxPool, MaxPoolGrad: maxPoolGrad, IntMaxPool: intMaxPool,
 		Transpose: transpose, Add: add, ReLUGrad: reluGrad, Affine: affine, Moments: moments, GradSums: gradSums, SGD: sgd,
-		Widen: widen, IntAdd: intAdd, Quantize: quantize, Dequantize: dequantize,
+		Functions: functions(), Combine: combiners(), SumRows: sumRows, Dropout: dropout,
+		FromHalves: [...]Kernel[Halves]{kernels.BF16: fromHalves(kernels.BF16), kernels.F16: fromHalves(kernels.F16)},
+		ToHalves:   [...]Kernel[Halves]{kernels.BF16: toHalves(kernels.BF16), kernels.F16: toHalves(kernels.F16)},
+		Widen:      widen, IntAdd: intAdd, Quantize: quantize, Dequantize: dequantize,
 	}
 }
