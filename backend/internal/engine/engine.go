@@ -11,6 +11,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"pith/backend/internal/model"
 	"pith/kernels"
@@ -31,14 +32,18 @@ type machine struct {
 	statics             statics
 	operands            map[operandKey]*kernels.Tensor
 	table, picks, clock *kernels.Tensor
+	// changes and standard are there for augmented images.
+	changes, standard *kernels.Tensor
 
 	arena      kernels.Buffer
 	arenaBytes int
 	programs   map[int]kernels.Program
+	// compiled holds the ops of each program, for Listing.
+	compiled [][]kernels.Op
 }
 
 func newMachine(device kernels.Device, m *model.Model, images *Images, precision kernels.Precision, picks int) (*machine, error) {
-	if s := m.Input.Shape; s != images.shape {
+	if s := m.Input.Shape; s.C != images.shape.C || s != images.shape && !images.Augmented {
 		return nil, fmt.Errorf("the model takes images of the shape %v, not %v", s, images.shape)
 	}
 	dtype := precision.DType()
@@ -56,6 +61,10 @@ func newMachine(device kernels.Device, m *model.Model, images *Images, precision
 	c.table = c.statics.constant(pixelTable(m.Input, precision.DType()))
 	c.picks = c.statics.zeros(kernels.I32, picks, kernels.PickLen)
 	c.clock = c.statics.zeros(kernels.I32, kernels.ClockLen)
+	if images.Augmented {
+		c.changes = c.statics.zeros(kernels.F32, picks, kernels.ChangeLen)
+		c.standard = c.statics.constant(floats(kernels.F32, slices.Concat(m.Input.Mean, m.Input.Std), 2, m.Input.Shape.C))
+	}
 	return c, nil
 }
 
@@ -68,6 +77,26 @@ func (c *machine) gather(batch int) *kernels.Gather {
 	}
 }
 
+// augment puts an Augment in the place of a program's Gather, if the images need one.
+func (c *machine) augment(ops []kernels.Op) {
+	for i, op := range ops {
+		if g, ok := op.(*kernels.Gather); ok && c.changes != nil {
+			ops[i] = &kernels.Augment{
+				BGR: c.model.Input.Color == "bgr", Images: g.Images, Picks: g.Picks, Changes: c.changes, Clock: g.Clock,
+				Standard: c.standard, X: g.X, Labels: g.Labels, Targets: g.Targets,
+			}
+		}
+	}
+}
+
+// SetChanges says how the images of the picks are augmented, as rows of kernels.ChangeLen.
+func (c *machine) SetChanges(changes []float32) error {
+	if c.changes == nil {
+		return nil
+	}
+	return kernels.Upload(c.changes, changes)
+}
+
 // compile builds a program for each batch size, and places the static tensors. build returns the ops of one, and
 // the tensors that the host reads when it has run.
 func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op, results []*kernels.Tensor, err error)) error {
@@ -77,6 +106,7 @@ func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op
 		if lists[i], results[i], err = build(batch); err != nil {
 			return err
 		}
+		c.augment(lists[i])
 	}
 	if err := c.statics.place(c.device); err != nil {
 		return err
@@ -101,6 +131,7 @@ func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op
 		}
 		c.programs[batch] = program
 	}
+	c.compiled = lists
 	return nil
 }
 

@@ -1,28 +1,57 @@
 package engine
 
 import (
+	"fmt"
+
 	"pith/backend/internal/model"
 	"pith/kernels"
 	"pith/kernels/reference"
 )
 
-// Images is a list of labelled pictures in a device's memory, as bytes.
+// Images is room for labelled pictures in a device's memory, as bytes. It holds a whole list, or the part in hand.
 type Images struct {
+	// Augmented says that programs resample the pictures to their model's size, as SetChanges says.
+	Augmented bool
+
 	shape          model.Shape
 	pixels, labels *kernels.Tensor
 	statics        statics
 }
 
-// Upload copies pixels (count,H,W,C) and their labels to a device.
-func Upload(device kernels.Device, shape model.Shape, pixels []uint8, labels []int32) (*Images, error) {
+// NewImages makes room for some pictures on a device.
+func NewImages(device kernels.Device, shape model.Shape, count int) (*Images, error) {
 	s := &Images{shape: shape}
-	s.pixels = s.statics.constant(kernels.NewTensor(kernels.U8, len(labels), shape.H, shape.W, shape.C), pixels)
-	s.labels = s.statics.constant(kernels.NewTensor(kernels.I32, len(labels)), kernels.Cast[uint8](labels))
+	s.pixels = s.statics.add(kernels.NewTensor(kernels.U8, count, shape.H, shape.W, shape.C), nil)
+	s.labels = s.statics.add(kernels.NewTensor(kernels.I32, count), nil)
 	if err := s.statics.place(device); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// Upload copies pixels (count,H,W,C) and their labels to a device.
+func Upload(device kernels.Device, shape model.Shape, pixels []uint8, labels []int32) (*Images, error) {
+	s, err := NewImages(device, shape, len(labels))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Write(0, pixels, labels); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Write replaces the pictures from an index onwards, after the programs that were started have read the old ones.
+func (s *Images) Write(first int, pixels []uint8, labels []int32) error {
+	if first+len(labels) > s.Count() || len(pixels) != len(labels)*s.shape.Len() {
+		return fmt.Errorf("%d bytes and %d labels do not fit from place %d of %d images of the shape %v", len(pixels), len(labels), first, s.Count(), s.shape)
+	}
+	if err := s.pixels.Buffer.Write(s.pixels.Offset+first*s.shape.Len(), pixels); err != nil {
+		return err
+	}
+	return s.labels.Buffer.Write(s.labels.Offset+first*kernels.I32.Size(), kernels.Cast[uint8](labels))
 }
 
 // Count returns the number of images.

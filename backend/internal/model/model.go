@@ -81,6 +81,20 @@ type Epoch struct {
 	// Rate is the learning rate of the epoch's last step.
 	Rate    float64 `json:"lr"`
 	Seconds float64 `json:"seconds"`
+
+	// Unvalidated says that the epoch has no validation scores.
+	Unvalidated bool `json:"unvalidated,omitempty"`
+	// TopK and ValTopK allow K guesses. Where K is zero, they were not measured.
+	K       int     `json:"k,omitempty"`
+	TopK    float64 `json:"topk,omitempty"`
+	ValTopK float64 `json:"val_topk,omitempty"`
+	// The work that was done. It is zero where it was not recorded.
+	Steps     int `json:"steps,omitempty"`
+	Images    int `json:"images,omitempty"`
+	ValImages int `json:"val_images,omitempty"`
+	// ValSeconds is the part of Seconds that validation took, and DataSeconds the part spent waiting for training images.
+	ValSeconds  float64 `json:"val_seconds,omitempty"`
+	DataSeconds float64 `json:"data_seconds,omitempty"`
 }
 
 // Clone returns a copy whose layers, lists and map of weights may be changed. The tensors themselves are shared.
