@@ -87,7 +87,7 @@ func (b *builder) lower(op kernels.Op) {
 	case *kernels.Tick:
 		b.launch(scalar(source.Step, kernels.F32), "tick", line(warp), o.Scores.Shape[0], o.Scores, o.Clock, o.Log)
 	default:
-		if !b.lowerAugment(op) && !b.lowerOptim(op) {
+		if !b.lowerGeneral(op) && !b.lowerAugment(op) && !b.lowerOptim(op) {
 			b.fail(fmt.Errorf("the CUDA device has no op %T", op))
 		}
 	}
@@ -158,8 +158,10 @@ func encode(arguments []any) (words []uint64) {
 		case sliding:
 			words = append(words, encode([]any{
 				v.x.Shape[1], v.x.Shape[2], v.y.Shape[1], v.y.Shape[2],
-				v.Size.H, v.Size.W, v.Stride.H, v.Stride.W, v.Pad.Top, v.Pad.Left,
+				v.Size.H, v.Size.W, v.Stride.H, v.Stride.W, v.Pad.Top, v.Pad.Left, v.Gap.H + 1, v.Gap.W + 1,
 			})...)
+		case sides:
+			words = append(words, encode([]any{v[0], v[1], v[2], v[3]})...)
 		default:
 			panic(fmt.Sprintf("a kernel cannot take a %T", v))
 		}

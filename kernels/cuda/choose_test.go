@@ -135,7 +135,7 @@ func TestAWrongIntegerEngineIsNotUsed(t *testing.T) {
 
 func TestAFusedReLUMustKeepNaN(t *testing.T) {
 	d := testDevice(t)
-	for _, dtype := range []kernels.DType{kernels.F32, kernels.BF16} {
+	for _, dtype := range []kernels.DType{kernels.F32, kernels.BF16, kernels.F16} {
 		o := &kernels.Conv{Y: place(t, d, dtype, 2, 5, 5, 8)}
 		for written, want := range map[byte]bool{0xff: true, 0: false} {
 			must(t, d.thread.do(func() error {

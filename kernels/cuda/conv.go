@@ -208,8 +208,8 @@ func keepsNaN(stage *builder, o *kernels.Conv, run func() error) bool {
 	}
 	_, height, width, channels := o.Y.NHWC()
 	middle := &kernels.Tensor{Type: o.Y.Type, Buffer: o.Y.Buffer, Offset: (height/2*width + width/2) * channels * o.Y.Type.Size()}
-	if middle.Type == kernels.BF16 {
-		return math.IsNaN(float64(kernels.FromBF16(download[uint16](stage, middle)[0])))
+	if middle.Type.Half() {
+		return math.IsNaN(float64(middle.Type.Widen(download[uint16](stage, middle)[0])))
 	}
 	return math.IsNaN(float64(download[float32](stage, middle)[0]))
 }

@@ -110,9 +110,9 @@ func (d *device) start() (err error) {
 func (s *stream) raw() uintptr { return uintptr(unsafe.Pointer(s.C())) }
 
 func (d *device) Traits() kernels.Traits {
-	precisions := []kernels.Precision{kernels.FP32}
+	precisions := []kernels.Precision{kernels.FP32, kernels.Float16}
 	if d.arch >= 80 {
-		precisions = []kernels.Precision{kernels.BFloat16, kernels.TF32, kernels.FP32}
+		precisions = []kernels.Precision{kernels.BFloat16, kernels.TF32, kernels.FP32, kernels.Float16}
 	}
 	return kernels.Traits{Name: fmt.Sprint("cuda:", d.index), Hardware: d.String(), Precisions: precisions, Pad: pad}
 }

@@ -53,14 +53,19 @@ func (b *builder) eachPixel(family, name string, t *kernels.Tensor, arguments ..
 // tableBlocks is how many blocks of batchnorm.cu the GPU runs at once.
 func (g gpu) tableBlocks() int { return g.multiprocessors * tableResidents }
 
-// table lays a kernel of batchnorm.cu over x, with as many blocks as run at once, if there is work for them.
+// table lays a kernel of batchnorm.cu over x.
 func (g gpu) table(x *kernels.Tensor) (m source.Module, layout grid, rows, depth int) {
 	m = source.For(source.BatchNorm, x.Type, x.Channels())
 	rows, depth = x.Len()/x.Channels(), x.Channels()/m.Width
+	return m, g.tableGrid(rows, depth), rows, depth
+}
+
+// tableGrid has as many blocks as run at once, if there is work for them.
+func (g gpu) tableGrid(rows, depth int) grid {
 	width := min(1<<bits.Len(uint(depth-1)), tableColumns)
 	height, across := tableThreads/width, divideUp(depth, width)
 	down := min(divideUp(rows, height), max(g.tableBlocks()/across, 1))
-	return m, newGrid(across, down, width, height), rows, depth
+	return newGrid(across, down, width, height)
 }
 
 // eachRow launches a kernel of batchnorm.cu that maps x to another tensor.

@@ -136,7 +136,7 @@ func onTensorCores(t *testing.T, h *Handle, p Problem, tiers ...Tier) (with, wit
 func TestAnH100HasRepeatableEnginesAtEachPrecision(t *testing.T) {
 	eachLayer(t, func(t *testing.T, h *Handle, p Problem) {
 		for _, p.Pass = range []Pass{Forward, GradInput, GradFilter} {
-			for _, p.Type = range []kernels.DType{kernels.BF16, kernels.F32} {
+			for _, p.Type = range []kernels.DType{kernels.BF16, kernels.F16, kernels.F32} {
 				p.TF32 = p.Type == kernels.F32
 				if with, _ := onTensorCores(t, h, p, Preferred); with == 0 {
 					t.Errorf("%+v has no engine on tensor cores", p)

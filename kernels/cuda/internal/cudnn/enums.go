@@ -6,6 +6,7 @@ const (
 	statusDeviceAllocation = 4004 // CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
 
 	dataFloat    = 0 // CUDNN_DATA_FLOAT
+	dataHalf     = 2 // CUDNN_DATA_HALF
 	dataInt8     = 3 // CUDNN_DATA_INT8
 	dataInt32    = 4 // CUDNN_DATA_INT32
 	dataBFloat16 = 9 // CUDNN_DATA_BFLOAT16

@@ -50,7 +50,7 @@ type Epilogue struct {
 	Floor int32
 }
 
-var dataTypes = map[kernels.DType]int32{kernels.F32: dataFloat, kernels.BF16: dataBFloat16, kernels.I8: dataInt8}
+var dataTypes = map[kernels.DType]int32{kernels.F32: dataFloat, kernels.BF16: dataBFloat16, kernels.F16: dataHalf, kernels.I8: dataInt8}
 
 // passes gives each pass its kind of operation and the names of its attributes.
 var passes = [...]struct{ kind, alpha, beta, geometry, w, x, y int32 }{
@@ -123,7 +123,7 @@ func (a *arena) convolution(p Problem, sums int32, x, w, y descriptor) descripto
 		attr(attrConvMath, typeDataType, sums),
 		attr(attrConvMode, typeConvMode, int32(crossCorrelation)),
 		attr(attrConvRank, typeInt64, int64(2)),
-		attr(attrConvDilations, typeInt64, int64(1), 1),
+		attr(attrConvDilations, typeInt64, int64(p.Gap.H+1), int64(p.Gap.W+1)),
 		attr(attrConvStrides, typeInt64, int64(p.Stride.H), int64(p.Stride.W)),
 		attr(attrConvPadAfter, typeInt64, int64(p.Pad.Bottom), int64(p.Pad.Right)),
 		attr(attrConvPadBefore, typeInt64, int64(p.Pad.Top), int64(p.Pad.Left)))

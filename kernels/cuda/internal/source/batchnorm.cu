@@ -9,8 +9,9 @@ constexpr int THREADS = 512;
 
 // Calls use(i, load(i)) for the index of each of this thread's vectors. It starts AHEAD loads before it uses any:
 // memory runs at full speed only with many requests in flight.
-template <int AHEAD, class Load, class Use> INLINE void sweep(unsigned rows, unsigned depth, Load load, Use use) {
-  unsigned i = (blockIdx.y * blockDim.y + threadIdx.y) * depth + thread_index();
+template <int AHEAD, class Load, class Use> INLINE void sweep(unsigned rows, unsigned depth, Load load, Use use,
+                                                              unsigned column = thread_index()) {
+  unsigned i = (blockIdx.y * blockDim.y + threadIdx.y) * depth + column;
   const unsigned step = gridDim.y * blockDim.y * depth, end = rows * depth;
 #pragma unroll 1
   for (; i + (AHEAD - 1) * step < end; i += AHEAD * step) {
@@ -73,6 +74,22 @@ TABLE_KERNEL channel_sum(unsigned rows, unsigned depth, float* partials, unsigne
   if (active)
     sweep<4>(rows, depth, [&](unsigned i) { return x[i]; }, [&](unsigned, Values v) { each([&](int c) { sums[c] += v[c]; }); });
   if (add_down_grid(sums, partials, tickets) && active) sum[thread_index()] = Floats::of([&](int c) { return sums[c]; });
+}
+
+// Sums x·factor down each of several tables that lie one after the other. Threads are dealt to the columns of all the
+// tables as if those lay side by side, so narrow tables leave none idle.
+TABLE_KERNEL sum_rows(unsigned rows, unsigned depth, unsigned columns, float* partials, unsigned* tickets, const Values* x,
+                      const Values* factor, float scale, Values* y) {
+  const bool active = thread_index() < columns;
+  const unsigned table = thread_index() / depth * rows * depth, column = thread_index() % depth;
+  float sums[V] = {};
+  if (active && factor)
+    sweep<2>(rows, depth, [&](unsigned i) { return Pair{x[table + i], factor[table + i]}; },
+             [&](unsigned, Pair v) { each([&](int c) { sums[c] += v.x[c] * v.other[c]; }); }, column);
+  else if (active)
+    sweep<4>(rows, depth, [&](unsigned i) { return x[table + i]; },
+             [&](unsigned, Values v) { each([&](int c) { sums[c] += v[c]; }); }, column);
+  if (add_down_grid(sums, partials, tickets) && active) y[thread_index()] = Values::of([&](int c) { return sums[c] * scale; });
 }
 
 // The variance is the mean square less the squared mean, which cancels badly when the mean is large. Measuring every

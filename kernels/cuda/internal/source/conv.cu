@@ -1,3 +1,4 @@
+// types: f32 bf16 f16; widths: 1
 // Float convolutions straight from the definition, a thread for each of the count values of the result. They are
 // slow, and run only what cuDNN has no engine for. V is 1.
 
@@ -40,7 +41,7 @@ KERNEL conv_grad_filter(unsigned count, WINDOW_ARGUMENTS, CHANNEL_ARGUMENTS, int
   for (int n = 0; n < images; n++) {
     float part = 0;  // an image at a time, so that rounding errors stay small
     for (int pixel = 0; pixel < out_height * out_width; pixel++) {
-      int row = pixel / out_width * down - top + tap.row, column = pixel % out_width * across - left + tap.column;
+      int row = pixel / out_width * down - top + tap.row * row_step, column = pixel % out_width * across - left + tap.column * column_step;
       if (row >= 0 && row < height && column >= 0 && column < width)
         part += x[((n * height + row) * width + column) * channels + c][0] * dy[(n * out_height * out_width + pixel) * filters + k][0];
     }

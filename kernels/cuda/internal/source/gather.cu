@@ -1,3 +1,4 @@
+// types: f32 bf16 f16 i8; widths: 1 4
 // Builds a batch from the images on the device. A pixel of x has depth vectors, and a thread makes one of the count.
 
 struct Pick { int image, down, right, flip; };

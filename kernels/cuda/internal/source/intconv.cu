@@ -1,3 +1,4 @@
+// types: i8 i32; widths: 1 4 8
 // The exact int8 convolution. T is a unit of input channels: an int that holds four, or a single int8.
 //
 // A thread computes V filters at PIXELS neighbouring outputs, so that each value it loads is used several times.
@@ -42,7 +43,7 @@ KERNEL int_conv(unsigned pixels, unsigned depth, WINDOW_ARGUMENTS, int units, in
     for (int s = 0; s < columns; s++) {
       int at[PIXELS];  // where each input pixel starts, or -1 in the padding
       each<PIXELS>([&](int p) {
-        int i = corner[p].row + r, j = corner[p].column + s;
+        int i = corner[p].row + r * row_step, j = corner[p].column + s * column_step;
         at[p] = unsigned(i) < unsigned(height) && unsigned(j) < unsigned(width) ? ((corner[p].image * height + i) * width + j) * units : -1;
       });
 #pragma unroll 4

@@ -1,3 +1,4 @@
+// types: i8; widths: 1 wide
 // The int8 ops other than convolution and max pooling. A thread computes one of count vectors. The intrinsics that
 // end in _rn round as the definition does: the compiler may not merge them into a fused multiply-add.
 

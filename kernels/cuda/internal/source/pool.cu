@@ -1,3 +1,4 @@
+// types: f32 bf16 f16 i8; widths: 1 wide
 // Pooling. A pixel has depth vectors, and a thread computes one of the count vectors of the result. The gradients
 // gather from the windows that cover a pixel, so no two threads write the same place.
 

@@ -2,6 +2,9 @@
 //
 // The files include no header, so that NVRTC alone can compile them. Each is compiled behind common.cuh and two
 // definitions: T, the type of an element, and V, how many neighbouring elements a thread handles at once.
+//
+// The tests compile each file for every float type, one element wide and 16 bytes wide. A file that is used otherwise
+// says so in its first line, such as "// types: f32 i8; widths: 1 4 wide".
 package source
 
 import (
@@ -22,6 +25,8 @@ const (
 	BatchNorm   = "batchnorm.cu"
 	Conv        = "conv.cu"
 	Elementwise = "elementwise.cu"
+	Function    = "function.cu"
+	General     = "general.cu"
 	Gather      = "gather.cu"
 	IntConv     = "intconv.cu"
 	Integer     = "integer.cu"
@@ -45,7 +50,7 @@ func For(family string, t kernels.DType, count int) Module {
 	return Module{family, t, 1}
 }
 
-var typeNames = map[kernels.DType]string{kernels.F32: "float", kernels.BF16: "bf16", kernels.I8: "int8", kernels.I32: "int"}
+var typeNames = map[kernels.DType]string{kernels.F32: "float", kernels.BF16: "bf16", kernels.F16: "f16", kernels.I8: "int8", kernels.I32: "int"}
 
 // Text returns the module's whole source.
 func (m Module) Text() string {

@@ -2,7 +2,9 @@ package source
 
 import (
 	"fmt"
+	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,48 +13,35 @@ import (
 	"pith/kernels/cuda/internal/nvrtc"
 )
 
-// modules lists every specialisation that the device asks for.
-func modules() (all []Module) {
-	floats := []kernels.DType{kernels.F32, kernels.BF16}
-	anyType := append(floats, kernels.I8) //nolint:gocritic // a new list is wanted
-	const wide = 0
-	for _, family := range []struct {
-		name   string
-		types  []kernels.DType
-		widths []int
-	}{
-		{Augment, floats, []int{1}},
-		{BatchNorm, floats, []int{1, wide}},
-		{Conv, floats, []int{1}},
-		{Elementwise, floats, []int{1, wide}},
-		{Gather, anyType, []int{1, 4}},
-		{IntConv, []kernels.DType{kernels.I8, kernels.I32}, []int{1, 4, 8}},
-		{Integer, []kernels.DType{kernels.I8}, []int{1, wide}},
-		{Pool, anyType, []int{1, wide}},
-		{Step, floats, []int{1, wide}},
-	} {
-		for _, t := range family.types {
-			for _, width := range family.widths {
-				if width == wide {
-					width = 16 / t.Size()
-				}
-				all = append(all, Module{family.name, t, width})
-			}
-		}
-	}
-	return all
-}
+var usage = regexp.MustCompile(`^// types: (.+); widths: (.+)\n`)
 
-func TestEveryFileIsCompiled(t *testing.T) {
-	entries, err := files.ReadDir(".")
+// modules lists every specialisation that the files say the device asks for.
+func modules(t *testing.T) (all []Module) {
+	t.Helper()
+	names, err := fs.Glob(files, "*.cu")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, entry := range entries {
-		if name := entry.Name(); name != "common.cuh" && !strings.Contains(fmt.Sprint(modules()), "{"+name) {
-			t.Errorf("modules lacks %s", name)
+	for _, name := range names {
+		types, widths := []string{"f32", "bf16", "f16"}, []string{"1", "wide"}
+		text, _ := files.ReadFile(name) // it was just listed
+		if said := usage.FindStringSubmatch(string(text)); said != nil {
+			types, widths = strings.Fields(said[1]), strings.Fields(said[2])
+		}
+		before := len(all)
+		for dtype := range typeNames {
+			for _, width := range []int{1, 2, 4, 8, 16} {
+				asked := slices.Contains(widths, fmt.Sprint(width)) || width*dtype.Size() == 16 && slices.Contains(widths, "wide")
+				if asked && slices.Contains(types, dtype.String()) {
+					all = append(all, Module{name, dtype, width})
+				}
+			}
+		}
+		if len(all)-before != len(types)*len(widths) {
+			t.Fatalf("%s names a type or a width that does not exist: %v, %v", name, types, widths)
 		}
 	}
+	return all
 }
 
 // realCompiler returns NVRTC, and the options that make it compile afresh and report on each kernel.
@@ -82,7 +71,7 @@ func TestNVRTCCompilesEveryKernel(t *testing.T) {
 	for _, arch := range []int{oldest, 80, 90} {
 		t.Run(fmt.Sprint("sm_", arch), func(t *testing.T) {
 			t.Parallel()
-			for _, m := range modules() {
+			for _, m := range modules(t) {
 				cubin, log, err := compiler.Compile(m.Family, m.Text(), arch, options...)
 				log = strings.TrimPrefix(log, "nvrtc: warning: Architectures prior to") // about sm_70, not about the kernel
 				switch {

@@ -2,12 +2,6 @@
 
 struct Score { float loss, correct; };
 
-// Combines a value from each of a warp's 32 threads, and gives all of them the result.
-template <class N, class F> INLINE N across_warp(N v, F combine) {
-  for (int distance = 16; distance > 0; distance /= 2) v = combine(v, __shfl_xor_sync(~0u, v, distance));
-  return v;
-}
-
 INLINE float warp_sum(float v) { return across_warp(v, [](float a, float b) { return a + b; }); }
 
 // A warp takes each image. A NaN logit is passed over as the largest, but reaches the loss through the sum.
