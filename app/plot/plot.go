@@ -19,9 +19,9 @@ const (
 	width, height            = 420, 240
 	left, right, top, bottom = 46, 406, 10, 202
 
-	// markLimit is the most points that a curve may have and still show each one.
-	markLimit = 30
-	colours   = 6
+	// markRoom is how far apart a curve's points must be, on average, for each to be marked.
+	markRoom = 12
+	colours  = 6
 	// letterWidth estimates the width of a label's letter.
 	letterWidth = 6.5
 )
@@ -106,7 +106,7 @@ func SVG(chart protocol.Chart, table *protocol.Table) string {
 		if !scatter {
 			p.curve(thin(values), i)
 		}
-		if !scatter && len(values) > markLimit {
+		if !scatter && crowded(values) {
 			continue
 		}
 		yColumn := table.Column(chart.Y[i])
@@ -121,6 +121,16 @@ func SVG(chart protocol.Chart, table *protocol.Table) string {
 		}
 	}
 	return p.String() + "</svg>"
+}
+
+// crowded reports whether marks on a curve's points would run together. That depends on how much of the frame they
+// take up, and not on their number: a curve that has just begun has few points, all in one corner.
+func crowded(positions []point) bool {
+	var across span
+	for _, at := range positions {
+		across.add(at.x)
+	}
+	return across.high-across.low < markRoom*float64(len(positions)-1)
 }
 
 func (p *picture) text(class, anchor string, x, y float64, text string) {

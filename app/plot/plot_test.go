@@ -70,6 +70,22 @@ func TestASparseSeriesIsJoinedAndMarked(t *testing.T) {
 	}
 }
 
+func TestMarksNeedRoom(t *testing.T) {
+	for _, c := range []struct {
+		points int
+		xMax   float64
+		marks  int
+	}{{1, 1000, 1}, {2, 1000, 0}, {20, 1000, 0}, {3, 20, 3}, {20, 20, 20}, {40, 40, 0}} {
+		x := make([]float64, c.points)
+		for i := range x {
+			x[i] = float64(i + 1)
+		}
+		if d := draw(t, protocol.Chart{X: "x", Y: []string{"x"}, XMax: c.xMax}, numbers("x", x...)); len(d.Marks) != c.marks {
+			t.Errorf("%d points out of %g have %d marks", c.points, c.xMax, len(d.Marks))
+		}
+	}
+}
+
 func TestLabelsStayTextAndApart(t *testing.T) {
 	names := []string{`<script>"a"</script>`, "b & c"}
 	d := draw(t, protocol.Chart{Title: `"><`, X: "x", Y: []string{"y"}, Label: "name"},
