@@ -32,8 +32,8 @@ var frozenAdvice = map[string]string{
 	"frozen hash table": "make a new dict or set instead, such as d = d | {key: value}",
 }
 
-// explain turns one of Starlark's errors in the file called name into an Error.
-func explain(err error, name string, globals starlark.StringDict) *Error {
+// explain turns one of Starlark's errors in a cell, whose file is called name, into an Error.
+func explain(err error, name, source string, globals starlark.StringDict) *Error {
 	var (
 		parsing   syntax.Error
 		resolving resolve.ErrorList
@@ -45,6 +45,10 @@ func explain(err error, name string, globals starlark.StringDict) *Error {
 	case errors.As(err, &parsing):
 		e.Message = "syntax error: " + parsing.Msg
 		place(parsing.Pos)
+		if bracket, at := unclosed(source); bracket != "" && at.Line < parsing.Pos.Line && strings.HasPrefix(parsing.Msg, "got ") {
+			e.Message = "syntax error: this " + bracket + " is never closed"
+			place(at)
+		}
 	case errors.As(err, &resolving):
 		e.Message = resolving[0].Msg
 		place(resolving[0].Pos)
@@ -59,17 +63,23 @@ func explain(err error, name string, globals starlark.StringDict) *Error {
 			}
 		}
 	}
+	advice := pythonAdvice(e, source)
 	if match := undefined.FindStringSubmatch(e.Message); match != nil {
 		e.Undefined = match[1]
-		if !strings.Contains(e.Message, "did you mean") {
+		if advice != "" {
+			e.Message = "undefined: " + e.Undefined
+		} else if !strings.Contains(e.Message, "did you mean") {
 			known := slices.DeleteFunc(slices.Concat(globals.Keys(), starlark.Universe.Keys()), func(name string) bool { return name[0] == '$' })
 			e.Message = "undefined: " + e.Undefined + Suggest(e.Undefined, known)
 		}
 	}
-	for ending, advice := range frozenAdvice {
+	for ending, instead := range frozenAdvice {
 		if strings.HasSuffix(e.Message, ending) {
-			e.Message += ": values freeze when their cell ends; " + advice
+			advice = "values freeze when their cell ends; " + instead
 		}
+	}
+	if advice != "" {
+		e.Message += ": " + advice
 	}
 	e.Message += where
 	return e

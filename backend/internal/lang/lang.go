@@ -38,7 +38,7 @@ func Run(ctx context.Context, source string, scope starlark.StringDict, output f
 	maps.Copy(globals, scope)
 	file, err := dialect.Parse(name, source, 0)
 	if err != nil {
-		return Result{}, explain(err, name, globals)
+		return Result{}, explain(err, name, source, globals)
 	}
 	result := Result{Values: starlark.StringDict{}, Last: starlark.None, Line: rewrite(file)}
 
@@ -51,7 +51,7 @@ func Run(ctx context.Context, source string, scope starlark.StringDict, output f
 	thread.SetLocal(contextKey, ctx)
 	defer context.AfterFunc(ctx, func() { thread.Cancel("interrupted") })()
 	if err := starlark.ExecREPLChunk(file, thread, globals); err != nil {
-		return Result{}, explain(err, name, globals)
+		return Result{}, explain(err, name, source, globals)
 	}
 
 	defines, _ := Names(source)

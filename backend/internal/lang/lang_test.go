@@ -87,6 +87,45 @@ func TestErrorsHaveACauseAndAPlace(t *testing.T) {
 	}
 }
 
+func TestAnUnclosedBracketIsBlamedOnItsOwnLine(t *testing.T) {
+	for source, want := range map[string]Error{
+		"x = 1\né = f(g(1), ')' # )\n\nprint(2)": {Message: "syntax error: this ( is never closed", Line: 2, Column: 6},
+		"x = \"\"\"(\n\"\"\"\ny = [1,\n2,":       {Message: "syntax error: this [ is never closed", Line: 3, Column: 5},
+		"x = (1,\n2]":                            {Message: "syntax error: got ']', want ')'", Line: 2, Column: 3},
+		"x = = 1\ny = (":                         {Message: "syntax error: got '=', want primary expression", Line: 1, Column: 5},
+	} {
+		if _, err := runCells(t, source); !cmp.Equal(err, &want) {
+			t.Errorf("%q gives %#v", source, err)
+		}
+	}
+}
+
+func TestPythonThatStarlarkLacksGetsAdvice(t *testing.T) {
+	for source, want := range map[string]string{
+		"x = 2 ** 7":                "math.pow(x, y)",
+		"pow(2, 7)":                 "undefined: pow: write math.pow",
+		"print(f'{1}')":             "no f-strings",
+		`print("f" "b")`:            "join strings with +",
+		"import numpy as np":        "imports nothing",
+		"from math import pi":       "imports nothing",
+		"x = 1 is None":             "== or !=",
+		"try:\n    pass":            "no exceptions",
+		"assert 1 == 1":             "check(",
+		"assert(1 == 1)":            "check(",
+		"class Net:\n    pass":      "no classes",
+		"def f():\n    global x":    "return the value",
+		"del x":                     "pop(key)",
+		"sum(x for x in [1])":       "square brackets",
+		"1 < 2 < 3":                 "a < b and b < c",
+		"x = 50_000":                "without underscores",
+		"for c in 'abc':\n    pass": "codepoints()",
+	} {
+		if _, err := runCells(t, source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, not %q", source, err, want)
+		}
+	}
+}
+
 func TestLoopsStopWhenTheContextEnds(t *testing.T) {
 	for _, loop := range []string{"while True:\n    pass", "sum(range(1 << 60))"} {
 		ctx, cancel := context.WithCancel(t.Context())
