@@ -2,6 +2,7 @@
 package plain
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -57,6 +58,9 @@ func Tensor(shape []int, values []float64) string {
 	var write func(shape []int, part []float64) string
 	write = func(shape []int, part []float64) string {
 		if len(shape) == 0 {
+			if x := part[0]; x == math.Trunc(x) && math.Abs(x) < 1e15 { // an integer sum or bias, whose every digit counts
+				return strconv.FormatFloat(x, 'f', 0, 64)
+			}
 			return strconv.FormatFloat(part[0], 'g', 6, 64)
 		}
 		var items []string
