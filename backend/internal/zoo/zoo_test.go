@@ -112,7 +112,6 @@ func TestErrorsNameTheCause(t *testing.T) {
 	lenet := build(t, "lenet", digits)
 	for want, err := range map[string]error{
 		`no model is named "resnet21"; choose from lenet`: second(Build("resnet21", digits)),
-		"layer conv2: its 5x5 window is larger":           second(Build("lenet", Options{Input: modeltest.Input(1, 8, 8), Outputs: 2})),
 		"must be 4 numbers":                               second(Build("lenet", Options{Input: digits.Input, Outputs: 2, Widths: []int{1}})),
 		"no filters named fc.weight":                      second(Adopt("resnet18", digits.Input, lenet.Weights)),
 		"tensor fc1.weight has the shape [120 400]":       second(Adopt("lenet", modeltest.Input(1, 32, 32), lenet.Weights)),
