@@ -1,16 +1,242 @@
-// The optimizer.
+// Everything between the backward pass and the new weights. Blocks have 256 threads.
 
-KERNEL sgd(unsigned count, float momentum, float decay, int nesterov, const Values* grad, const float* rates, const Clock* clock,
-           Floats* weights, Floats* velocity, Vec<bf16, V>* rounded) {
-  unsigned i = thread_index();
+struct Ledger { float scale, good, bad, stuck, skipped, images, skip, squares, factor; };
+
+INLINE bool overflowed(float v) { return (__float_as_uint(v) & 0x7f800000) == 0x7f800000; }
+
+// Adds up a value from each of a block's threads, always in the same order, and gives all of them the result.
+INLINE float block_total(float v) {
+  __shared__ float of_warp[8];
+  for (int distance = 16; distance > 0; distance /= 2) v += __shfl_xor_sync(~0u, v, distance);
+  __syncthreads();  // an earlier call may still be reading
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = v;
+  __syncthreads();
+  float total = 0;
+  each<8>([&](int k) { total += of_warp[k]; });
+  return total;
+}
+
+// The same for term(0) to term(count - 1).
+template <class F> INLINE float block_total(unsigned count, F term) {
+  float sum = 0;
+  for (unsigned i = threadIdx.x; i < count; i += blockDim.x) sum += term(i);
+  return block_total(sum);
+}
+
+// The optimizers. The gradient is grad, or else wide_grad where it is float32 and the rounded weights are not.
+
+#define UPDATE_ARGUMENTS                                                                                                \
+  unsigned count, float momentum, float decay, int nesterov, const Values *grad, const Floats *wide_grad, const float *rates, \
+      const Clock *clock, const Ledger *ledger, Floats *weights, Floats *velocity, Values *rounded
+#define UPDATE Update{count, momentum, decay, nesterov, grad, wide_grad, rates, clock, ledger, weights, velocity, rounded}
+
+struct Update {
+  unsigned count;
+  float momentum, decay;
+  int nesterov;
+  const Values* grad;
+  const Floats* wide_grad;
+  const float* rates;
+  const Clock* clock;
+  const Ledger* ledger;
+  Floats *weights, *velocity;
+  Values* rounded;
+
+  // Moves this thread's weights w by the rate times direction(i, g, w), where g is the gradient with its weight decay.
+  template <class F> INLINE void run(F direction) const {
+    const unsigned i = thread_index();
+    if (i >= count) return;
+    Floats w = weights[i];
+    if (!ledger || ledger->skip == 0) {
+      Floats raw;
+      if (grad) {
+        const Values narrow = grad[i];
+        raw = Floats::of([&](int c) { return narrow[c]; });
+      } else {
+        raw = wide_grad[i];
+      }
+      const float factor = ledger ? ledger->factor : 1.f, rate = rates[clock->step];
+      const Floats step = direction(i, Floats::of([&](int c) { return factor * raw[c] + decay * w[c]; }), w);
+      weights[i] = w = Floats::of([&](int c) { return w[c] - rate * step[c]; });
+    }
+    if (rounded) rounded[i] = Values::of([&](int c) { return w[c]; });
+  }
+
+  INLINE Floats with_momentum(unsigned i, Floats g) const {
+    const Floats old = velocity[i], v = Floats::of([&](int c) { return momentum * old[c] + g[c]; });
+    velocity[i] = v;
+    return Floats::of([&](int c) { return nesterov ? g[c] + momentum * v[c] : v[c]; });
+  }
+};
+
+// Moves running means towards value(c), and returns them.
+template <class F> INLINE Floats running_mean(Floats* means, float kept, F value) {
+  const Floats old = *means, mean = Floats::of([&](int c) { return kept * old[c] + (1 - kept) * value(c); });
+  *means = mean;
+  return mean;
+}
+
+// ratio is LARS's.
+KERNEL sgd(UPDATE_ARGUMENTS, const float* ratio) {
+  const Update update = UPDATE;
+  update.run([&](unsigned i, Floats g, Floats) {
+    const float r = ratio ? *ratio : 1.f;
+    return update.with_momentum(i, Floats::of([&](int c) { return r * g[c]; }));
+  });
+}
+
+KERNEL rms_prop(UPDATE_ARGUMENTS, float memory, float epsilon, int inside, Floats* squares) {
+  const Update update = UPDATE;
+  update.run([&](unsigned i, Floats g, Floats) {
+    const Floats s = running_mean(squares + i, memory, [&](int c) { return g[c] * g[c]; });
+    return update.with_momentum(i, Floats::of([&](int c) { return g[c] / (inside ? sqrtf(s[c] + epsilon) : sqrtf(s[c]) + epsilon); }));
+  });
+}
+
+// One thread counts the update, and works out 1/(1 - beta^count) for both betas, from their logarithms.
+KERNEL adam_count(float first, float second, int uncorrected, const Ledger* ledger, int* count, float* corrections) {
+  if (ledger && ledger->skip != 0) return;
+  const float n = ++*count;
+  corrections[0] = uncorrected ? 1.f : -1 / expm1f(n * first);
+  corrections[1] = uncorrected ? 1.f : -1 / expm1f(n * second);
+}
+
+KERNEL adam(UPDATE_ARGUMENTS, float memory, float epsilon, float shrink, const float* corrections, Floats* squares) {
+  UPDATE.run([&](unsigned i, Floats g, Floats w) {
+    const float first = corrections[0], second = corrections[1];
+    const Floats m = running_mean(velocity + i, momentum, [&](int c) { return g[c]; });
+    const Floats s = running_mean(squares + i, memory, [&](int c) { return g[c] * g[c]; });
+    return Floats::of([&](int c) { return m[c] * first / (sqrtf(s[c] * second) + epsilon) + shrink * w[c]; });
+  });
+}
+
+KERNEL lars_squares(unsigned count, const float* weights, const float* grad, float* partials) {
+  float of_weights = 0, of_grad = 0;
+  for (unsigned i = thread_index(); i < count; i += gridDim.x * blockDim.x) of_weights += weights[i] * weights[i], of_grad += grad[i] * grad[i];
+  of_weights = block_total(of_weights), of_grad = block_total(of_grad);
+  if (threadIdx.x == 0) partials[blockIdx.x] = of_weights, partials[gridDim.x + blockIdx.x] = of_grad;
+}
+
+KERNEL lars_ratio(unsigned parts, const float* partials, float trust, float decay, float epsilon, int cap, const float* rates,
+                  const Clock* clock, const Ledger* ledger, float* ratio) {
+  const float w = sqrtf(block_total(parts, [&](unsigned i) { return partials[i]; }));
+  const float g = sqrtf(block_total(parts, [&](unsigned i) { return partials[parts + i]; })) * (ledger ? ledger->factor : 1.f);
+  const float r = w != 0 && g != 0 ? trust * w / (g + decay * w + epsilon) : 1.f, rate = rates[clock->step];
+  if (threadIdx.x == 0) *ratio = !cap ? r : r >= rate ? 1.f : r / rate;
+}
+
+// The ledger.
+
+KERNEL accumulate(unsigned count, int images, const Values* grad, const Ledger* ledger, Floats* sums, float* partials) {
+  const float weight = images / ledger->scale;
+  const bool first = ledger->images == 0;
+  float squares = 0;
+  for (unsigned i = thread_index(); i < count; i += gridDim.x * blockDim.x) {
+    const Values g = grad[i];
+    Floats old = {};
+    if (!first) old = sums[i];
+    const Floats sum = Floats::of([&](int c) { return old[c] + weight * g[c]; });
+    sums[i] = sum;
+    each([&](int c) { squares += sum[c] * sum[c]; });
+  }
+  squares = block_total(squares);
+  if (threadIdx.x == 0) partials[blockIdx.x] = squares;
+}
+
+KERNEL enter_squares(unsigned parts, const float* partials, Ledger* ledger) {
+  const float squares = block_total(parts, [&](unsigned i) { return partials[i]; });
+  if (threadIdx.x == 0) ledger->squares += squares;
+}
+
+// One block checks the scores, and its first thread keeps the books.
+KERNEL judge(unsigned images, int guard, int updates, float clip, float guess, float growth, float backoff, int interval, int patience,
+             float least, float most, const float* scores, Ledger* ledger, float* logged) {
+  const float lost = block_total(images, [&](unsigned n) {
+    const bool bad = guard && overflowed(scores[2 * n]);
+    logged[2 * n] = bad ? guess : scores[2 * n];
+    logged[2 * n + 1] = bad ? 0.f : scores[2 * n + 1];
+    return bad ? 1.f : 0.f;
+  });
+  if (threadIdx.x > 0) return;
+  Ledger l = *ledger;
+  l.skip = (l.images > 0 && l.skip != 0) || lost > 0 || (guard && overflowed(l.squares));
+  l.images += images;
+  const float kept = clip / (sqrtf(l.squares) / l.images + 1e-6f);
+  l.factor = (clip == 0 || kept > 1 ? 1.f : kept) / l.images;  // written so that NaN passes
+  l.squares = 0;
+  if (updates) {
+    l.images = 0;
+    if (l.skip == 0) {
+      l.good++, l.bad = l.stuck = 0;
+      if (interval > 0 && l.good >= interval) l.scale = fminf(l.scale * growth, most), l.good = 0;
+    } else {
+      l.good = 0, l.bad++, l.skipped++;
+      if (interval == 0 || l.scale <= least) l.stuck++;
+      else if (l.bad >= patience) l.scale = fmaxf(l.scale * backoff, least), l.bad = 0;
+    }
+  }
+  *ledger = l;
+}
+
+KERNEL rollback(unsigned count, const Ledger* ledger, Floats* live, Floats* saved) {
+  const unsigned i = thread_index();
   if (i >= count) return;
-  const Values raw = grad[i];
-  const Floats old_weights = weights[i], old_velocity = velocity[i];
-  const float rate = rates[clock->step];
-  const Floats g = Floats::of([&](int c) { return raw[c] + decay * old_weights[c]; });
-  const Floats v = Floats::of([&](int c) { return momentum * old_velocity[c] + g[c]; });
-  const Floats w = Floats::of([&](int c) { return old_weights[c] - rate * (nesterov ? g[c] + momentum * v[c] : v[c]); });
-  velocity[i] = v;
-  weights[i] = w;
-  if (rounded) rounded[i] = Vec<bf16, V>::of([&](int c) { return w[c]; });
+  if (ledger->skip != 0) live[i] = saved[i];
+  else saved[i] = live[i];
+}
+
+// Filters as a matrix. A filter has `places` pixels of `padded` channels, of which `inputs` are real.
+
+// A block takes each filter.
+KERNEL centralize(unsigned places, unsigned padded, unsigned inputs, float* grad) {
+  grad += blockIdx.x * places * padded;
+  auto at = [&](unsigned i) { return i / inputs * padded + i % inputs; };
+  const float mean = block_total(places * inputs, [&](unsigned i) { return grad[at(i)]; }) / (places * inputs);
+  for (unsigned i = threadIdx.x; i < places * inputs; i += blockDim.x) grad[at(i)] -= mean;
+}
+
+// A thread takes each element of the blocks, and goes through all the patches.
+KERNEL covariance(unsigned count, int side, int images, int height, int width, int padded, int inputs, int out_height, int out_width,
+                  int rows, int columns, int down, int across, int top, int left, int row_step, int column_step, const float* x, float* blocks) {
+  if (thread_index() >= count) return;
+  const int places = rows * columns, a = thread_index() / side, b = a / side * side + thread_index() % side;
+  struct Cell { int i, j, channel; };
+  auto cell = [&](int column) { return Cell{column % places / columns * row_step - top, column % columns * column_step - left, column / places}; };
+  const Cell first = cell(a), second = cell(b);
+  float sum = 0;
+  for (int line = 0; line < images * out_height && max(a, b) < inputs * places; line++) {
+    const int n = line / out_height, row = line % out_height;
+    float of_line = 0;  // short sums lose less to rounding
+    for (int column = 0; column < out_width; column++) {
+      auto value = [&](Cell c) {
+        const int i = row * down + c.i, j = column * across + c.j;
+        return i >= 0 && i < height && j >= 0 && j < width ? x[((n * height + i) * width + j) * padded + c.channel] : 0.f;
+      };
+      of_line += value(first) * value(second);
+    }
+    sum += of_line;
+  }
+  blocks[thread_index()] = sum;
+}
+
+// A thread takes each element of a product. halfway, which is left·grad, is a plain matrix. In both kernels a warp
+// reads one operand along a row, and the same element of the other.
+KERNEL precondition_left(unsigned outputs, unsigned places, unsigned padded, unsigned inputs, unsigned side, const float* left,
+                         const float* grad, float* halfway) {
+  const unsigned columns = places * inputs, row = thread_index() / columns, place = thread_index() % columns / inputs, channel = thread_index() % inputs;
+  if (row >= outputs) return;
+  const unsigned first = row / side * side, count = min(side, outputs - first);
+  float sum = 0;
+  for (unsigned k = 0; k < count; k++) sum += left[row * side + k] * grad[((first + k) * places + place) * padded + channel];
+  halfway[row * columns + channel * places + place] = sum;
+}
+
+KERNEL precondition_right(unsigned outputs, unsigned places, unsigned padded, unsigned inputs, unsigned side, const float* right,
+                          const float* halfway, float* grad) {
+  const unsigned columns = places * inputs, row = thread_index() / columns, column = thread_index() % columns;
+  if (row >= outputs) return;
+  const unsigned first = column / side * side, count = min(side, columns - first);
+  float sum = 0;
+  for (unsigned k = first; k < first + count; k++) sum += halfway[row * columns + k] * right[k * side + column - first];
+  grad[(row * places + column % places) * padded + column / places] = sum;
 }
