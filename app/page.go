@@ -8,6 +8,7 @@ package app
 
 import (
 	"net/url"
+	"path"
 	"slices"
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
@@ -22,6 +23,8 @@ type page struct {
 	protocol.Replica
 	// What the server wrote on the html element.
 	base, name, build string
+	// workspace is the path of the notebook's workspace under the route of files.
+	workspace string
 
 	ctx    app.Context
 	socket app.Value
@@ -33,8 +36,8 @@ type page struct {
 	writing map[string]bool
 	// focus is the block whose editor takes the focus when it is next drawn.
 	focus string
-	// undelete puts back the block that was deleted last.
-	undelete *notebook.Edit
+	// deleted holds the edits that put the deleted blocks back, the latest last.
+	deleted []notebook.Edit
 	// following keeps the running cell in view, from "Run all" until the person scrolls or types.
 	following bool
 }
@@ -44,13 +47,14 @@ func newPage(ctx app.Context) *page {
 		return app.Window().Get("document").Get("documentElement").Get("dataset").Get(name).String()
 	}
 	p := &page{ctx: ctx, base: setting("base"), name: setting("notebook"), build: setting("build"), writing: map[string]bool{}}
+	p.workspace = setting("workspace")
 	p.prose = markdown.New(p.base+"/files", setting("folder"))
 	return p
 }
 
 // fileLink returns the address of a file of the workspace.
 func (p *page) fileLink(name string) string {
-	return (&url.URL{Path: p.base + "/files/" + name}).EscapedPath()
+	return (&url.URL{Path: path.Join(p.base+"/files", p.workspace, name)}).EscapedPath()
 }
 
 // busy reports whether any cell is running or waiting to.
@@ -127,8 +131,16 @@ func (p *page) moveDown(id string) {
 func (p *page) remove(id string) {
 	if i := p.Index(id); i >= 0 {
 		b := p.Blocks[i]
-		p.undelete = &notebook.Edit{Op: notebook.Insert, ID: id, Kind: b.Kind, Source: b.Source, After: p.idAt(i - 1)}
+		p.deleted = append(p.deleted, notebook.Edit{Op: notebook.Insert, ID: id, Kind: b.Kind, Source: b.Source, After: p.idAt(i - 1)})
 		p.edit(notebook.Edit{Op: notebook.Delete, ID: id})
+	}
+}
+
+// undelete puts back the block that was deleted last.
+func (p *page) undelete() {
+	if last := len(p.deleted) - 1; last >= 0 {
+		p.edit(p.deleted[last])
+		p.deleted = p.deleted[:last]
 	}
 }
 

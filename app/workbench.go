@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -96,17 +97,14 @@ func chosenParams(p *page) app.UI {
 
 func undoToast(p *page) app.UI {
 	what := "Text deleted"
-	if p.undelete != nil && p.undelete.Kind == notebook.Cell {
+	if n := len(p.deleted); n > 1 {
+		what = fmt.Sprint(n, " blocks deleted")
+	} else if n == 1 && p.deleted[0].Kind == notebook.Cell {
 		what = "Cell deleted"
 	}
-	return app.Div().Class("toast").Role("status").Hidden(p.undelete == nil).Body(
+	return app.Div().Class("toast").Role("status").Hidden(len(p.deleted) == 0).Body(
 		app.Span().Text(what),
-		app.Button().Text("Undo").OnClick(func(app.Context, app.Event) {
-			if p.undelete != nil {
-				p.edit(*p.undelete)
-				p.undelete = nil
-			}
-		}),
-		app.Button().Aria("label", "Dismiss").Text("×").OnClick(func(app.Context, app.Event) { p.undelete = nil }),
+		app.Button().Text("Undo").OnClick(func(app.Context, app.Event) { p.undelete() }),
+		app.Button().Aria("label", "Dismiss").Text("×").OnClick(func(app.Context, app.Event) { p.deleted = nil }),
 	)
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // Match tells which earlier block each later one is, for when a file has changed and IDs are no help. It returns an
-// index into earlier for each of later, or -1. Equal blocks pair off in order, and then those of one kind that share
-// at least half of their words, the most alike first.
+// index into earlier for each of later, or -1. Equal blocks pair off in order, first those that follow equal blocks,
+// which tells copies apart. Then those of one kind that share at least half of their words do, the most alike first.
 func Match(earlier, later []Block) []int {
 	matches := slices.Repeat([]int{-1}, len(later))
 	taken := make([]bool, len(earlier))
@@ -22,10 +22,18 @@ func Match(earlier, later []Block) []int {
 			matches[p.later], taken[p.earlier] = p.earlier, true
 		}
 	}
-	for l, b := range later {
-		for e, a := range earlier {
-			if a.Kind == b.Kind && a.Source == b.Source {
-				take(pair{earlier: e, later: l})
+	equal := func(e, l int) bool {
+		if e < 0 || l < 0 {
+			return e == l
+		}
+		return earlier[e].Kind == later[l].Kind && earlier[e].Source == later[l].Source
+	}
+	for _, anywhere := range []bool{false, true} {
+		for l := range later {
+			for e := range earlier {
+				if equal(e, l) && (anywhere || equal(e-1, l-1)) {
+					take(pair{earlier: e, later: l})
+				}
 			}
 		}
 	}

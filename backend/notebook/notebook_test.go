@@ -224,4 +224,7 @@ func TestMatch(t *testing.T) {
 	if diff := cmp.Diff([]int{4, -1, 0, 1, 2, -1, -1}, Match(earlier, later)); diff != "" {
 		t.Error(diff)
 	}
+	if diff := cmp.Diff([]int{0, -1, 1, 2}, Match(cells("x = 1", "x = 2", "x"), cells("x = 1", "x", "x = 2", "x"))); diff != "" {
+		t.Error("copies are not told apart:", diff)
+	}
 }

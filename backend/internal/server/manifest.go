@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"pith/backend/internal/store"
-	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
 
@@ -53,24 +52,25 @@ func (s *session) restoreOutputs() {
 	clear(s.params)
 	maps.Copy(s.params, manifest.Params)
 
-	var ran []notebook.Block
+	// The runs saw each other in the manifest's order, whatever has been done to the file since.
+	var ran []*cell
+	above := scope{}
 	for _, run := range manifest.Cells {
-		ran = append(ran, notebook.Block{Kind: notebook.Cell, Source: run.Source})
-	}
-	cells, above := s.notebook.Cells(), scope{}
-	for i, match := range notebook.Match(ran, cells) {
-		if match < 0 {
-			continue
-		}
-		run, c := manifest.Cells[match], s.cell(cells[i].ID)
 		s.runs++
-		c.status, c.run, c.outputs = storedStatus(run), s.runs, run.Outputs
+		c := &cell{status: storedStatus(run), run: s.runs, outputs: run.Outputs}
 		c.finish(above, run)
 		if run.Outdated {
 			c.last.inputs = fingerprint{} // No cell has it.
 		}
 		if !run.Failed {
 			above.define(c.names, c.last.inputs)
+		}
+		ran = append(ran, c)
+	}
+	cells := s.notebook.Cells()
+	for i, match := range manifest.Match(cells) {
+		if match >= 0 {
+			s.cells[cells[i].ID] = ran[match]
 		}
 	}
 }

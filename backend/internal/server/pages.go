@@ -136,7 +136,7 @@ func (s *Server) serveNotebook(w http.ResponseWriter, r *http.Request) error {
 	}
 	s.render(w, http.StatusOK, "notebook.html", map[string]string{
 		"Name": name, "Title": strings.TrimSuffix(path.Base(name), notebook.Extension), "Build": s.assets.build,
-		"Folder": s.files.Name(filepath.Dir(open.file)),
+		"Folder": s.files.Name(filepath.Dir(open.file)), "Workspace": s.files.Name(open.config.Workspace),
 	})
 	return nil
 }

@@ -98,6 +98,9 @@ func (s *session) runCell(id string) {
 		Source: request.Cell.Source, Failed: c.status != protocol.Done, Seconds: time.Since(started).Seconds(),
 		Outputs: c.outputs, Results: outcome.Results,
 	})
+	if c.status == protocol.Done {
+		s.held[id] = c.good.inputs
+	}
 	s.saveOutputs()
 	s.changed()
 }
@@ -106,6 +109,9 @@ func (s *session) runCell(id string) {
 func (s *session) request(id string) (worker.Request, scope) {
 	request := worker.Request{Params: maps.Clone(s.params)}
 	above := scope{}
+	if s.worker == nil {
+		clear(s.held)
+	}
 	for _, block := range s.notebook.Cells() {
 		next := worker.Cell{ID: block.ID, Source: block.Source}
 		if block.ID == id {
@@ -113,8 +119,12 @@ func (s *session) request(id string) (worker.Request, scope) {
 			break
 		}
 		if c := s.cell(block.ID); c.good != nil {
-			next.Source, next.Ran = c.good.Source, true
-			above.define(c.namesOf(next.Source), c.good.inputs)
+			next.Source, next.Ran, next.Params = c.good.Source, true, c.good.Params()
+			names := c.namesOf(next.Source)
+			if _, ok := s.held[block.ID]; !ok { // The worker will replay it, on the values that are above it now.
+				s.held[block.ID] = above.fingerprint(names, c.good.Outputs, asRun)
+			}
+			above.define(names, s.held[block.ID])
 		}
 		request.Above = append(request.Above, next)
 	}
@@ -124,10 +134,8 @@ func (s *session) request(id string) (worker.Request, scope) {
 // execute runs a request in a worker, which it starts if w is nil. It returns the worker if that is still alive.
 func (s *session) execute(ctx context.Context, w Worker, request worker.Request, c *cell) (Worker, worker.Outcome, error) {
 	if w == nil {
-		config := s.server.options.Worker
-		config.Notebook = s.file
 		var err error
-		if w, err = s.server.options.StartWorker(config); err != nil {
+		if w, err = s.server.options.StartWorker(s.config); err != nil {
 			return nil, worker.Outcome{}, err
 		}
 	}
@@ -156,9 +164,11 @@ func (s *session) execute(ctx context.Context, w Worker, request worker.Request,
 	return w, outcome, nil
 }
 
+// asRun gives a parameter the value that it had in the run that showed it.
+func asRun(p *protocol.Param) string { return p.Value }
+
 // finish records a run that saw the values of a scope.
 func (c *cell) finish(above scope, run store.CellRecord) {
-	asRun := func(p *protocol.Param) string { return p.Value }
 	c.last = &record{run, above.fingerprint(c.namesOf(run.Source), run.Outputs, asRun)}
 	if !run.Failed {
 		c.good = c.last

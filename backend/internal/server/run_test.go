@@ -246,6 +246,68 @@ func TestOutputsComeBackWithoutRunning(t *testing.T) {
 	}
 }
 
+func TestEditsWhileTheServerIsDownMarkOutputsStale(t *testing.T) {
+	for want, after := range map[string][]string{
+		"done done*":       {"x = 1", "y = x"},
+		"done done done*":  {"x = other", "x = 1", "y = x"},
+		"done - done done": {"x = 1", "y = x", "x = other", "y = x"},
+	} {
+		b := newBench(t, "x = 1", "x = other", "y = x")
+		c := b.dial()
+		c.do(protocol.ActionRunAll)
+		c.expect("done done done")
+		b.restart(func(*Options) { b.write("a.pith.md", notebookText(after...)) })
+		if got := b.dial().summary(); got != want {
+			t.Errorf("%q is %s, not %s", after, got, want)
+		}
+	}
+}
+
+func TestACellThatComesBackToTheFileHasItsOutputs(t *testing.T) {
+	b := newBench(t, "a = 1", "b = a")
+	c := b.dial()
+	c.do(protocol.ActionRunAll)
+	c.expect("done done")
+	b.write("a.pith.md", notebookText("another branch"))
+	c.expect("-")
+	b.write("a.pith.md", notebookText("a = 1", "b = a"))
+	c.expect("done done")
+	c.await("the outputs", func() bool { return len(c.outputs(1)) == 1 })
+}
+
+func TestStaleMarksFollowWhatANewWorkerReplays(t *testing.T) {
+	b := newBench(t, "a = param()", "b = a", "c = b", "crash()")
+	c := b.dial()
+	c.do(protocol.ActionRunAll)
+	c.expect("done done done failed")
+	c.set(0, "a = 2 * param()")
+	c.run(0)
+	c.expect("done done* done* failed")
+	c.send(protocol.Command{Action: protocol.ActionSetParam, Name: "rate", Value: "0.5"})
+	c.run(2) // The replay gives it a b made from the new a.
+	c.await("the run", func() bool { return c.State.Cells[c.id(2)].Run == 6 })
+	c.expect("done* done* done* failed")
+	if requests, _, _ := b.ran(); requests[5].Above[0].Params["rate"] != "0.1" {
+		t.Errorf("the request was %+v", requests[5])
+	}
+	c.send(protocol.Command{Action: protocol.ActionResetParam, Name: "rate"})
+	c.set(0, "a = param()")
+	c.expect("done* done done* failed")
+}
+
+func TestANotebookUsesTheNearestStore(t *testing.T) {
+	b := newBench(t)
+	b.write("inner/n.pith.md", notebookText("a"))
+	_, err := store.Open(filepath.Join(b.folder, "inner"))
+	b.must(err)
+	for chosen, want := range map[bool]string{false: "inner", true: "."} {
+		b.restart(func(o *Options) { o.OneWorkspace = chosen })
+		if _, page := b.get("/notebook/inner/n.pith.md"); !strings.Contains(page, `data-workspace="`+want+`"`) {
+			t.Errorf("the workspace is not %s in %s", want, page)
+		}
+	}
+}
+
 func TestADeletedCellLeavesNoOutputsBehind(t *testing.T) {
 	b := newBench(t, "x = f(1)", "x = f(2)")
 	c := b.dial()

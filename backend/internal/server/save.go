@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,10 +45,10 @@ func (s *session) load(text string) error {
 	if err != nil {
 		return err
 	}
-	ids := make([]string, len(loaded.Blocks))
-	for i, match := range notebook.Match(s.notebook.Blocks, loaded.Blocks) {
+	known, ids := s.knownBlocks(loaded), make([]string, len(loaded.Blocks))
+	for i, match := range notebook.Match(known, loaded.Blocks) {
 		if ids[i] = protocol.NewID(); match >= 0 {
-			ids[i] = s.notebook.Blocks[match].ID
+			ids[i] = known[match].ID
 		}
 	}
 	loaded.Rename(ids)
@@ -54,6 +56,21 @@ func (s *session) load(text string) error {
 	s.notebook, s.disk = loaded, diskState{text: text}
 	s.dropDeleted()
 	return nil
+}
+
+// knownBlocks returns the notebook's blocks, and then the cells that ran, were deleted, and are back in loaded, as
+// they are after a change of branch and back.
+func (s *session) knownBlocks(loaded *notebook.Notebook) []notebook.Block {
+	known := slices.Clone(s.notebook.Blocks)
+	latestFirst := func(a, b string) int { return s.cells[b].run - s.cells[a].run }
+	for _, id := range slices.SortedFunc(maps.Keys(s.cells), latestFirst) {
+		last := s.cells[id].last
+		same := func(b notebook.Block) bool { return b.Kind == notebook.Cell && b.Source == last.Source }
+		if last != nil && s.notebook.Index(id) < 0 && slices.ContainsFunc(loaded.Blocks, same) && !slices.ContainsFunc(s.notebook.Blocks, same) {
+			known = append(known, notebook.Block{ID: id, Kind: notebook.Cell, Source: last.Source})
+		}
+	}
+	return known
 }
 
 // sync saves the notebook if only it has changed, and loads the file if only that has. If both have, it does neither

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -36,8 +37,10 @@ type Options struct {
 	// Folder holds the notebooks.
 	Folder string
 	// Worker is what each notebook's worker starts with, but for its Notebook.
-	Worker      worker.Config
-	StartWorker func(worker.Config) (Worker, error)
+	Worker worker.Config
+	// OneWorkspace makes Worker's workspace that of every notebook, even of one in a folder that has a store of its own.
+	OneWorkspace bool
+	StartWorker  func(worker.Config) (Worker, error)
 	// Static holds the page's files, and Examples holds the tour.
 	Static, Examples fs.FS
 
@@ -179,6 +182,15 @@ func (s *Server) session(name string) (*session, error) {
 	}
 	s.sessions[file] = opened
 	return opened, nil
+}
+
+// workspaceOf returns the workspace of a notebook's file. That is the server's, unless one further in encloses the
+// file: pith run would use that one, and the page must find the same results.
+func (s *Server) workspaceOf(file string) string {
+	if nearest := workspace.Enclosing(filepath.Dir(file)); !s.options.OneWorkspace && s.files.Name(nearest) != "" {
+		return nearest
+	}
+	return s.options.Worker.Workspace
 }
 
 // Link returns the escaped path of a notebook's page, or that of the list if name is empty.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pith/backend/internal/store"
+	"pith/backend/internal/worker"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
@@ -16,6 +17,7 @@ import (
 type session struct {
 	server *Server
 	file   string
+	config worker.Config
 	store  *store.Store
 	// ctx ends when the server closes, and busy counts the goroutines that then have to finish.
 	ctx    context.Context
@@ -47,6 +49,8 @@ type session struct {
 	stop    context.CancelFunc
 	worker  Worker
 	device  string
+	// held has, by cell, the fingerprint of the values that the worker holds.
+	held map[string]fingerprint
 }
 
 // cell is what the session knows of a cell besides its source.
@@ -68,13 +72,15 @@ type record struct {
 }
 
 func openSession(server *Server, file, text string) (*session, error) {
-	results, err := store.Open(server.options.Worker.Workspace)
+	config := server.options.Worker
+	config.Notebook, config.Workspace = file, server.workspaceOf(file)
+	results, err := store.Open(config.Workspace)
 	if err != nil {
 		return nil, err
 	}
 	s := &session{
-		server: server, file: file, store: results, notebook: &notebook.Notebook{},
-		tabs: map[*tab]bool{}, cells: map[string]*cell{}, params: map[string]string{},
+		server: server, file: file, config: config, store: results, notebook: &notebook.Notebook{},
+		tabs: map[*tab]bool{}, cells: map[string]*cell{}, params: map[string]string{}, held: map[string]fingerprint{},
 	}
 	if err := s.load(text); err != nil {
 		return nil, err

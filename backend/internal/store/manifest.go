@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 
+	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
 
@@ -19,10 +20,32 @@ type CellRecord struct {
 	Failed  bool              `json:"failed,omitempty"`
 	Seconds float64           `json:"seconds"`
 	Outputs []protocol.Output `json:"-"`
-	// Outdated says that a cell which this one depends on has run since.
+	// Outdated says that the records above this one may not be the runs whose values it saw.
 	Outdated bool `json:"outdated,omitempty"`
 	// Results lists the keys of the stored results that the cell made or used.
 	Results []string `json:"results,omitempty"`
+}
+
+// Params returns the values that the cell's parameters had.
+func (r *CellRecord) Params() (values map[string]string) {
+	for _, output := range r.Outputs {
+		if p := output.Param; p != nil {
+			if values == nil {
+				values = map[string]string{}
+			}
+			values[p.Name] = p.Value
+		}
+	}
+	return values
+}
+
+// Match returns for each of a notebook's cells the index of its record, or -1. The cell may have been edited since.
+func (m *Manifest) Match(cells []notebook.Block) []int {
+	var ran []notebook.Block
+	for _, run := range m.Cells {
+		ran = append(ran, notebook.Block{Kind: notebook.Cell, Source: run.Source})
+	}
+	return notebook.Match(ran, cells)
 }
 
 // manifestFile is a Manifest on disk. Each table is an Arrow IPC stream, in base64, so one rename replaces it all.

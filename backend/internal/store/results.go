@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -68,13 +69,31 @@ func readResult(folder string) (*Result, error) {
 	}
 	r.Files = map[string][]byte{}
 	for name, sum := range r.Sums {
-		content, err := os.ReadFile(filepath.Join(folder, fileName(name, sum)))
-		if err != nil || Sum(content) != sum {
-			return nil, ErrDamaged
+		var err error
+		if r.Files[name], err = readFile(folder, name, sum); err != nil {
+			return nil, err
 		}
-		r.Files[name] = content
 	}
 	return &r.Result, nil
+}
+
+// File returns one file of the result under a key, or ErrMissing, or ErrDamaged.
+func (s *Store) File(key, name string) ([]byte, error) {
+	var r record
+	if err := readSealed(filepath.Join(s.resultFolder(key), recordName), &r); err != nil {
+		return nil, err
+	} else if r.Sums[name] == "" {
+		return nil, ErrMissing
+	}
+	return readFile(s.resultFolder(key), name, r.Sums[name])
+}
+
+func readFile(folder, name, sum string) ([]byte, error) {
+	content, err := os.ReadFile(filepath.Join(folder, fileName(name, sum)))
+	if err != nil || Sum(content) != sum {
+		return nil, ErrDamaged
+	}
+	return content, nil
 }
 
 // writeResult writes the files, then the record that makes them count, and then removes whatever else is in the
@@ -86,6 +105,9 @@ func writeResult(folder string, result *Result) error {
 		r.Sums[name] = Sum(content)
 		file := fileName(name, r.Sums[name])
 		keep[file] = true
+		if old, err := os.ReadFile(filepath.Join(folder, file)); err == nil && bytes.Equal(old, content) {
+			continue // Most of a checkpoint can be what the one before it held.
+		}
 		if err := write(filepath.Join(folder, file), content); err != nil {
 			return err
 		}

@@ -73,10 +73,13 @@ func (b *book) scope(ctx context.Context, request Request) (scope starlark.Strin
 }
 
 // recall makes sure that the values of a cell that ran are kept.
-func (b *book) recall(ctx context.Context, cell Cell, scope starlark.StringDict, params map[string]string) error {
+func (b *book) recall(ctx context.Context, cell Cell, scope starlark.StringDict, chosen map[string]string) error {
 	if last, ok := b.kept[cell.ID]; ok && last.source == cell.Source {
 		return nil
 	}
+	params := map[string]string{}
+	maps.Copy(params, chosen)
+	maps.Copy(params, cell.Params)
 	result, err := b.session.Run(ctx, cells.Cell{Source: cell.Source, Scope: scope, Params: params, Replay: true})
 	if err == nil {
 		b.kept[cell.ID] = kept{cell.Source, result.Values}

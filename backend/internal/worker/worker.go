@@ -26,6 +26,8 @@ type Cell struct {
 	ID, Source string
 	// Ran says that the cell ran successfully with this Source.
 	Ran bool
+	// Params holds the values that its parameters had then, with which it is replayed.
+	Params map[string]string
 }
 
 // Request asks for a cell to be run.

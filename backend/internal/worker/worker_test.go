@@ -124,6 +124,17 @@ func TestANewWorkerReplaysQuietlyFromTheStore(t *testing.T) {
 	}
 }
 
+func TestAReplayHasTheParametersThatItsCellRanWith(t *testing.T) {
+	above := ran("n = param('n', 1)")
+	above.Params = map[string]string{"n": "2"}
+	var outputs []protocol.Output
+	request := Request{Cell: Cell{Source: "n"}, Above: []Cell{above}, Params: map[string]string{"n": "3"}}
+	_, err := start(t, t.TempDir()).Process.Run(t.Context(), request, func(e protocol.Event) { outputs = e.AddTo(outputs) })
+	if err != nil || len(outputs) != 1 || outputs[0].Text != "2\n" {
+		t.Errorf("got %+v, %v", outputs, err)
+	}
+}
+
 func TestInterruptKeepsTheWorkerAndItsValues(t *testing.T) {
 	w := start(t, t.TempDir())
 	w.run(trained)

@@ -5,6 +5,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,8 +18,8 @@ import (
 // Marker is the folder that marks a workspace, and holds its store.
 const Marker = ".pith"
 
-// Find returns the absolute path of the workspace for a folder: chosen if that is set, or else the nearest enclosing
-// folder that has a Marker and is not the home folder, or else the folder itself.
+// Find returns the absolute path of the workspace for a folder: chosen if that is set, or else the Enclosing one, or
+// else the folder itself.
 func Find(chosen, folder string) (string, error) {
 	if chosen != "" {
 		return Folder(chosen)
@@ -27,15 +28,25 @@ func Find(chosen, folder string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return cmp.Or(Enclosing(folder), folder), nil
+}
+
+// Enclosing returns the nearest folder, from this one outwards, that has a Marker and is not the home folder, or else
+// nothing. It starts where the folder really is, so that every way to a notebook leads to the same store.
+func Enclosing(folder string) string {
+	at, err := Resolve(folder)
+	if err != nil {
+		return ""
+	}
 	home, _ := os.UserHomeDir()
 	homeInfo, _ := os.Stat(home)
-	for at := folder; ; at = filepath.Dir(at) {
+	for ; ; at = filepath.Dir(at) {
 		marker, err := os.Stat(filepath.Join(at, Marker))
 		if info, _ := os.Stat(at); err == nil && marker.IsDir() && !os.SameFile(info, homeInfo) {
-			return at, nil
+			return at
 		}
 		if at == filepath.Dir(at) {
-			return folder, nil
+			return ""
 		}
 	}
 }

@@ -28,6 +28,8 @@ func tree(t *testing.T, folders ...string) string {
 
 func TestFind(t *testing.T) {
 	top := tree(t, "home/.pith", "home/loose/deep", "home/study/.pith", "home/study/a/b", "other")
+	top, err := Resolve(top)
+	must(t, err)
 	t.Setenv("HOME", filepath.Join(top, "home"))
 	t.Chdir(top)
 	for _, c := range [][3]string{
