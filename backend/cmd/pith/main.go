@@ -3,10 +3,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +17,7 @@ import (
 	"pith/backend/internal/lang"
 	"pith/backend/internal/link"
 	"pith/backend/internal/worker"
+	"pith/backend/notebook"
 )
 
 // The exit statuses besides 0.
@@ -68,7 +71,7 @@ func rootCommand() *cobra.Command {
 			for _, command := range root.Commands() {
 				names = append(names, command.Name())
 			}
-			return usageError(fmt.Errorf("there is no command %q%s", args[0], lang.Suggest(args[0], names)))
+			return usageError(fmt.Errorf("there is no command %q%s", args[0], cmp.Or(pathAdvice(args[0]), lang.Suggest(args[0], names))))
 		},
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -85,6 +88,17 @@ func rootCommand() *cobra.Command {
 		}
 	}
 	return root
+}
+
+// pathAdvice says how to use a notebook or a folder that was given in the wrong place. For anything else it is empty.
+func pathAdvice(path string) string {
+	switch info, err := os.Stat(path); {
+	case err == nil && info.IsDir():
+		return "; to serve that folder, use 'pith serve FOLDER'"
+	case err == nil && strings.HasSuffix(path, notebook.Extension):
+		return "; for a notebook, use 'pith run NOTEBOOK', or 'pith serve FOLDER --open NOTEBOOK'"
+	}
+	return ""
 }
 
 func doctorCommand() *cobra.Command {

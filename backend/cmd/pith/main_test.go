@@ -130,6 +130,9 @@ func TestWrongCallsEndWithStatus2(t *testing.T) {
 	d.notebook(`print("ran")`, `n = param("epochs", 3, min=1)`, `param("arch", "lenet", choices=["lenet", "resnet20"])`)
 	for call, want := range map[string]string{
 		"rum":                         "did you mean run?",
+		".":                           "pith serve FOLDER",
+		"n.pith.md":                   "pith run NOTEBOOK",
+		"serve n.pith.md":             "--open NOTEBOOK",
 		"--nonsense":                  "unknown flag",
 		"--addr nowhere":              "--addr",
 		"doctor extra":                "extra",
@@ -147,6 +150,17 @@ func TestWrongCallsEndWithStatus2(t *testing.T) {
 	} {
 		if e := d.pith(statusWrongCall, strings.Fields(call)...).says(want); e.stdout != "" {
 			t.Errorf("%s ran a cell", call)
+		}
+	}
+}
+
+// The test binary has no pith-cuda beside it.
+func TestAskingForAMissingGPUFailsAtOnce(t *testing.T) {
+	d := newDesk(t)
+	d.notebook(`print("ran")`)
+	for _, call := range []string{"run n --device cuda", "serve --no-browser --addr 127.0.0.1:0 --device cuda:1"} {
+		if e := d.pith(statusFailed, strings.Fields(call)...).says("cannot use cuda"); e.stdout != "" {
+			t.Errorf("%s printed %q", call, e.stdout)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pith/backend/internal/headless"
+	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
 	"pith/notebooks"
 )
@@ -51,7 +52,7 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			o.Worker.Fresh = fresh
-			if o.Worker.Notebook, err = filepath.Abs(o.Name); err != nil {
+			if o.Worker.Notebook, err = notebookPath(o.Name, o.Worker.Workspace); err != nil {
 				return err
 			}
 
@@ -68,6 +69,17 @@ func runCommand() *cobra.Command {
 	command.Flags().StringArrayVar(&settings, "set", nil, "give a parameter a value, as `NAME=VALUE` (repeatable)")
 	command.Flags().BoolVar(&fresh, "fresh", false, "ignore stored results, and replace them")
 	return command
+}
+
+// notebookPath returns the absolute path by which a notebook's outputs are known. A link to another place in the
+// workspace stands for the notebook there, as it does in the page.
+func notebookPath(name, root string) (string, error) {
+	if guard, err := workspace.NewGuard(root, ".", nil); err == nil {
+		if path, err := guard.Writable(name); err == nil {
+			return path, nil
+		}
+	}
+	return filepath.Abs(name)
 }
 
 // readNotebook reads the file with that name, with or without its extension, or else the built-in notebook.

@@ -16,7 +16,45 @@ const (
 	smallData  = `data = load_data("fashion-mini").sample(train=200, val=50)`
 	smallTrain = `m = train(build_model("lenet", data), data, epochs=2, batch=32)`
 	trains     = "train: epoch "
+	// The test binary has no pith-cuda beside it, so it says this when it opens a device.
+	opensDevice = "Running on the CPU"
 )
+
+func (d desk) manifest(name string) *store.Manifest {
+	d.Helper()
+	results, err := store.Open(d.folder)
+	d.must(err)
+	manifest, err := results.Manifest(d.path(name))
+	d.must(err)
+	return manifest
+}
+
+func TestAFailedRunKeepsTheOutputsThatItDidNotReach(t *testing.T) {
+	d := newDesk(t)
+	d.notebook("x = 1", "print(x)")
+	d.pith(0, "run", "n")
+	d.notebook("x = = 1", "print(x)")
+	d.pith(statusFailed, "run", "n")
+	if cells := d.manifest("n.pith.md").Cells; len(cells) != 2 || !cells[0].Failed || !cells[1].Outdated || cells[1].Outputs[0].Text != "1\n" {
+		t.Errorf("the records are %+v", cells)
+	}
+}
+
+func TestEveryWayToANotebookLeadsToItsOutputs(t *testing.T) {
+	d, elsewhere := newDesk(t), newDesk(t)
+	d.write("labs/é 1/n.pith.md", "```starlark\nprint(param('on', False))\n```\n")
+	d.must(os.Mkdir(d.path(".pith"), 0o777))
+	d.must(os.Symlink("labs/é 1/n.pith.md", d.path("today.pith.md")))
+	d.must(os.Symlink(d.path("labs"), elsewhere.path("link")))
+	d.pith(0, "run", "today", "--set", "on=1")
+	if on := d.manifest("labs/é 1/n.pith.md").Params["on"]; on != "true" {
+		t.Errorf("after a run through a link to the file, on is %q", on)
+	}
+	elsewhere.pith(0, "run", "link/é 1/n", "--set", "on=F")
+	if on := d.manifest("labs/é 1/n.pith.md").Params["on"]; on != "false" {
+		t.Errorf("after a run through a link to a folder, on is %q", on)
+	}
+}
 
 func TestTourRunsAndThenTrainsNothing(t *testing.T) {
 	d := newDesk(t)
@@ -31,10 +69,7 @@ func TestTourRunsAndThenTrainsNothing(t *testing.T) {
 		t.Error("the stored model exports to another file")
 	}
 
-	results, err := store.Open(d.folder)
-	d.must(err)
-	manifest, err := results.Manifest(d.path("tour.pith.md"))
-	d.must(err)
+	manifest := d.manifest("tour.pith.md")
 	training := manifest.Cells[1]
 	curve := training.Outputs[len(training.Outputs)-1]
 	if curve.Kind != protocol.KindChart || curve.Table.Rows() != 15*24 || len(training.Results) != 1 {
@@ -49,10 +84,8 @@ func TestStoredResults(t *testing.T) {
 	d := newDesk(t)
 	d.notebook(smallData, smallTrain, "q = quantize(m, data)\nprint(evaluate(q, data).loss, predict(m, data).logits)")
 	want := d.pith(0, "run", "n").says(trains).neverSays("stored").stdout
-	// The test binary has no pith-cuda beside it, so these two show when the device is opened.
-	d.pith(0, "run", "n", "--device", "cuda").prints(want)
-	d.pith(1, "run", "n", "--device", "cuda", "--fresh").says("n.pith.md:5: train: cannot use cuda")
-	d.pith(0, "run", "n", "--fresh", "--threads", "1").says(trains).neverSays("stored").prints(want)
+	d.pith(0, "run", "n").neverSays(opensDevice).prints(want)
+	d.pith(0, "run", "n", "--fresh", "--threads", "1").says(trains, opensDevice).neverSays("stored").prints(want)
 
 	models, _ := filepath.Glob(d.path(".pith/results/*/*-model.safetensors"))
 	for _, file := range models {
@@ -128,10 +161,7 @@ func TestLongOutputReachesTheTerminalWholeButNotThePage(t *testing.T) {
 	if e := d.pith(0, "run", "n"); len(e.stdout) != 5_000_000 {
 		t.Errorf("%d bytes were printed", len(e.stdout))
 	}
-	results, err := store.Open(d.folder)
-	d.must(err)
-	manifest, err := results.Manifest(d.path("n.pith.md"))
-	d.must(err)
+	manifest := d.manifest("n.pith.md")
 	if text := manifest.Cells[0].Outputs[0].Text; len(text) > 3_000_000 || !strings.HasSuffix(text, "terminal)\n") {
 		t.Errorf("%d bytes were recorded", len(text))
 	}
@@ -222,5 +252,5 @@ func TestFormat1StoreStillServes(t *testing.T) {
 	if keys != 3 || points != 4 {
 		t.Errorf("the manifest has %d results and %d points", keys, points)
 	}
-	d.pith(0, "run", "study", "--set", "epochs=2", "--device", "cuda").neverSays(trains).prints(d.read("printed.txt"))
+	d.pith(0, "run", "study", "--set", "epochs=2").neverSays(trains, opensDevice).prints(d.read("printed.txt"))
 }

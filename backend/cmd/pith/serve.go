@@ -21,9 +21,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pith/backend/internal/devices"
 	"pith/backend/internal/server"
 	"pith/backend/internal/worker"
 	"pith/backend/internal/workspace"
+	"pith/backend/notebook"
 	"pith/notebooks"
 	"pith/static"
 )
@@ -65,6 +67,9 @@ func (f *serveFlags) serve(command *cobra.Command, folder string) error {
 	options, err := f.options(folder)
 	if err != nil {
 		return usageError(err)
+	}
+	if err := devices.Require(f.device); err != nil {
+		return err
 	}
 	tries := 1
 	if f.address == "" {
@@ -116,12 +121,12 @@ func (f *serveFlags) serve(command *cobra.Command, folder string) error {
 // options checks the flags.
 func (f *serveFlags) options(folder string) (server.Options, error) {
 	o := server.Options{
-		Static: static.FS, Examples: notebooks.FS, Token: cmp.Or(f.token, strings.ToLower(rand.Text())),
+		Static: static.FS, Examples: notebooks.FS, Token: cmp.Or(f.token, strings.ToLower(rand.Text())), OneWorkspace: f.workspace != "",
 		StartWorker: func(config worker.Config) (server.Worker, error) { return worker.Start(config) },
 	}
 	var err error
 	if o.Folder, err = workspace.Folder(folder); err != nil {
-		return o, err
+		return o, fmt.Errorf("%w%s", err, pathAdvice(folder))
 	}
 	if o.Worker, err = f.config(o.Folder); err != nil {
 		return o, err
@@ -186,10 +191,11 @@ func (f *serveFlags) notebookName(folder string) string {
 	if f.open == "" {
 		return ""
 	}
-	if relative, err := filepath.Rel(folder, f.open); err == nil { // It was absolute.
+	name := strings.TrimSuffix(f.open, notebook.Extension) + notebook.Extension
+	if relative, err := filepath.Rel(folder, name); err == nil { // It was absolute.
 		return filepath.ToSlash(relative)
 	}
-	return filepath.ToSlash(filepath.Clean(f.open))
+	return filepath.ToSlash(filepath.Clean(name))
 }
 
 // openBrowser opens the address if there is a desktop. If that fails, the address has been printed.

@@ -67,7 +67,7 @@ func TestServePrintsAnAddressThatItAnswersTo(t *testing.T) {
 			t.Errorf("--addr %q gives %s, with %+v", c.flag, got, o)
 		}
 	}
-	for _, open := range []string{"labs/a.pith.md", "./labs/a.pith.md", filepath.Join("/folder", "labs", "a.pith.md")} {
+	for _, open := range []string{"labs/a.pith.md", "./labs/a", filepath.Join("/folder", "labs", "a.pith.md")} {
 		if got := (&serveFlags{open: open}).notebookName("/folder"); got != "labs/a.pith.md" {
 			t.Errorf("--open %s names %s", open, got)
 		}

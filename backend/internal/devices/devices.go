@@ -34,6 +34,19 @@ func gpuIndex(choice string) (int, error) {
 	return int(index), nil
 }
 
+// Require fails if a choice names a GPU that cannot be opened. Work opens its device only when it needs one, and that
+// may be after an hour, or never.
+func Require(choice string) error {
+	if !strings.HasPrefix(choice, "cuda") {
+		return nil
+	}
+	r, _, err := Open(choice, 0)
+	if err != nil {
+		return err
+	}
+	return r.Close()
+}
+
 // Open returns the runner for a choice. threads applies to the CPU, and zero means every core. If auto falls back
 // to the CPU, the note says why.
 func Open(choice string, threads int) (r runner.Runner, note string, err error) {

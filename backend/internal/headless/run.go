@@ -10,11 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"pith/backend/internal/cells"
+	"pith/backend/internal/devices"
 	"pith/backend/internal/store"
 	"pith/backend/internal/worker"
 	"pith/backend/notebook"
@@ -51,6 +53,9 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return ParamError{err}
 	}
+	if err := devices.Require(o.Worker.Device); err != nil {
+		return err
+	}
 	results, err := store.Open(o.Worker.Workspace)
 	if err != nil {
 		return err
@@ -62,7 +67,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer process.Close()
 
-	r := &run{Options: o, process: process, terminal: newTerminal(o.Stdout, o.Stderr), manifest: store.Manifest{Params: o.Params}}
+	r := &run{Options: o, process: process, terminal: newTerminal(o.Stdout, o.Stderr), manifest: store.Manifest{Params: maps.Clone(o.Params)}}
 	if len(sources) == 0 {
 		r.terminal.remark("note: " + o.Name + " has no cells; a cell is a fence marked starlark")
 	}
@@ -77,10 +82,24 @@ func Run(ctx context.Context, o Options) error {
 	if errors.As(err, &ParamError{}) {
 		return err
 	}
-	if failure := results.SaveManifest(o.Worker.Notebook, &r.manifest); failure != nil {
+	if failure := r.record(results, book.Cells()); failure != nil {
 		return fmt.Errorf("cannot record the outputs of %s: %w", o.Name, failure)
 	}
 	return err
+}
+
+// record writes the manifest. The cells that the run did not reach keep their earlier records, as they do in the
+// page, so that a slip in the first cell does not cost the outputs of all the others.
+func (r *run) record(results *store.Store, all []notebook.Block) error {
+	if earlier, err := results.Manifest(r.Worker.Notebook); err == nil {
+		for _, match := range earlier.Match(all)[len(r.manifest.Cells):] {
+			if match >= 0 {
+				earlier.Cells[match].Outdated = true
+				r.manifest.Cells = append(r.manifest.Cells, earlier.Cells[match])
+			}
+		}
+	}
+	return results.SaveManifest(r.Worker.Notebook, &r.manifest)
 }
 
 // run is a run in progress.
@@ -121,6 +140,9 @@ func (r *run) cell(ctx context.Context, block notebook.Block, line int) error {
 		switch {
 		case output.Kind == protocol.KindParam:
 			r.params = append(r.params, output.Param.Name)
+			if _, chosen := r.Params[output.Param.Name]; chosen { // The page's controls know 0.1 and true, but not 1e-1 and 1.
+				r.manifest.Params[output.Param.Name] = output.Param.Value
+			}
 		case output.Kind == protocol.KindCheck && !output.Passed:
 			r.failures = append(r.failures, place+"check failed: "+output.Text)
 		case output.Kind == protocol.KindError && outcome.BadParam:
