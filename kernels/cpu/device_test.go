@@ -102,9 +102,24 @@ func (t trial) Free() {
 	}
 }
 
+// A narrowed device offers only some precisions. One mechanism serves both 16-bit types, and the portable kernels
+// differ in it only by their conversions, so TestConformance and TestRunAllocatesNothing take one type each.
+type narrowed struct {
+	kernels.Device
+	precisions []kernels.Precision
+}
+
+func at(d kernels.Device, precisions ...kernels.Precision) narrowed { return narrowed{d, precisions} }
+
+func (n narrowed) Traits() kernels.Traits {
+	traits := n.Device.Traits()
+	traits.Precisions = n.precisions
+	return traits
+}
+
 func TestConformance(t *testing.T) {
-	t.Run("fastest", func(t *testing.T) { devicetest.Run(t, newJury(t, false)) })
-	t.Run("portable", func(t *testing.T) { devicetest.Run(t, newJury(t, true)) })
+	t.Run("fastest", func(t *testing.T) { devicetest.Run(t, at(newJury(t, false), kernels.FP32, kernels.BFloat16)) })
+	t.Run("portable", func(t *testing.T) { devicetest.Run(t, at(newJury(t, true), kernels.FP32)) })
 }
 
 func BenchmarkOneThread(b *testing.B)  { devicetest.Benchmark(b, open(b, Options{Threads: 1})) }

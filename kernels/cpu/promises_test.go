@@ -74,9 +74,8 @@ func (m meter) Compile(ops []kernels.Op, options kernels.Options) (kernels.Progr
 }
 
 func TestRunAllocatesNothing(t *testing.T) {
-	for _, portable := range []bool{false, true} {
-		devicetest.Run(t, meter{open(t, Options{Threads: 2, Portable: portable})})
-	}
+	devicetest.Run(t, at(meter{open(t, Options{Threads: 2})}, kernels.FP32, kernels.Float16))
+	devicetest.Run(t, at(meter{open(t, Options{Threads: 2, Portable: true})}, kernels.FP32))
 }
 
 func TestAnImageDoesNotDependOnItsBatch(t *testing.T) {

@@ -3,6 +3,7 @@ package cpu
 import (
 	"flag"
 	"log"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -37,19 +38,21 @@ func between(t *rapid.T, name string, low, high int) int {
 
 // drawWindow returns a window, and the size of an image that it fits. With touching, it never lies wholly in the padding.
 func drawWindow(t *rapid.T, touching bool) (kernels.Window, kernels.Size) {
-	along := func() (size, stride, before, after, side int) {
+	along := func() (size, gap, stride, before, after, side int) {
 		size, stride = between(t, "size", 1, 5), between(t, "stride", 1, 4)
-		most := size + 1
+		gap = rapid.SampledFrom([]int{0, 0, 0, 1, 2, 3}).Draw(t, "gap")
+		span := size + (size-1)*gap
+		most, least := span+1, 1
 		if touching {
-			most = size - 1
+			most, least = span-1, gap+1
 		}
 		before, after = between(t, "before", 0, most), between(t, "after", 0, most)
-		return size, stride, before, after, max(1, size-before-after) + between(t, "more", 0, 9)
+		return size, gap, stride, before, after, max(least, span-before-after) + between(t, "more", 0, 9)
 	}
 	var w kernels.Window
 	var image kernels.Size
-	w.Size.H, w.Stride.H, w.Pad.Top, w.Pad.Bottom, image.H = along()
-	w.Size.W, w.Stride.W, w.Pad.Left, w.Pad.Right, image.W = along()
+	w.Size.H, w.Gap.H, w.Stride.H, w.Pad.Top, w.Pad.Bottom, image.H = along()
+	w.Size.W, w.Gap.W, w.Stride.W, w.Pad.Left, w.Pad.Right, image.W = along()
 	return w, image
 }
 
@@ -100,14 +103,19 @@ func pooling(w kernels.Window, in, out []int) devicetest.Case {
 		// Few distinct values make many ties.
 		x, dy, argmax := b.Whole(kernels.F32, -5, 1, in...), b.Normal(kernels.F32, out...), b.Empty(kernels.U8, out...)
 		q := b.Whole(kernels.I8, -128, 127, in...)
-		return []kernels.Op{
+		ops := []kernels.Op{
 			&kernels.MaxPool{Window: w, X: x, Y: b.Like(dy), Argmax: argmax},
 			&kernels.MaxPoolGrad{Window: w, DY: dy, Argmax: argmax, DX: b.Like(x)},
+			&kernels.MaxPool{Window: w, X: q, Y: b.Empty(kernels.I8, out...)},
+		}
+		if w.Gap != (kernels.Size{}) {
+			return ops
+		}
+		return append(ops,
 			&kernels.AvgPool{Window: w, X: b.Between(kernels.F32, 0, 1, in...), Y: b.Like(dy)},
 			&kernels.AvgPoolGrad{Window: w, DY: dy, DX: b.Like(x)},
-			&kernels.MaxPool{Window: w, X: q, Y: b.Empty(kernels.I8, out...)},
 			&kernels.IntAvgPool{Window: w, XZero: 11, YZero: -3, Multiplier: 0.31, X: q, Y: b.Empty(kernels.I8, out...)},
-		}
+		)
 	}}
 }
 
@@ -143,6 +151,9 @@ func manyTasks() []devicetest.Case {
 		batchNorm(5, 31, 33, 24), batchNorm(67, 3, 1, 523),
 		pooling(devicetest.Square(3, 2, 1), []int{3, 45, 45, 24}, []int{3, 23, 23, 24}),
 	}
+	spread := square(1, 40, 16, 16, 3, 2, 1) // one phase of its input's gradient has all nine cells, and no gaps
+	spread.Gap = kernels.Size{H: 1, W: 1}
+	cases = slices.Concat(cases, manyGeneralTasks(), allOf(spread))
 	cases = append(cases, square(49, 6, 16, 16, 3, 1, 1).Training()) // Winograd, with two shares of the filters' gradient
 	for _, c := range []devicetest.Conv{
 		square(1, 37, 16, 16, 3, 1, 1), // Winograd, on strips of an image

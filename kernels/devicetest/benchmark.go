@@ -2,6 +2,7 @@ package devicetest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,6 +43,9 @@ func Benchmark(b *testing.B, device kernels.Device) {
 			name := fmt.Sprintf("%s/%v", strings.TrimPrefix(fmt.Sprintf("%T", op), "*kernels."), shape)
 			measure(b, device, name, 0, func(b *Builder) kernels.Op { return passes(b, shape)[i] })
 		}
+		for _, p := range generalPasses {
+			measure(b, device, fmt.Sprintf("%s/%v", p.name, shape), 0, func(b *Builder) kernels.Op { return p.op(b, b.Normal(b.Float, shape...)) })
+		}
 	}
 }
 
@@ -58,6 +62,44 @@ func passes(b *Builder, shape []int) []kernels.Op {
 		&kernels.NormalizeGradInput{X: x, Stats: pair, Affine: pair, DY: dy, DAffine: pair, DX: out},
 		&kernels.MaxPool{Window: half.window, X: x, Y: b.Empty(b.Float, half.y()...), Argmax: b.Empty(kernels.U8, half.y()...)},
 		&kernels.IntAdd{AMultiplier: 0.6, BMultiplier: 0.4, A: q, B: anyInt8(b, shape), Y: b.Like(q)},
+	}
+}
+
+// A pass makes an op that goes through x.
+type pass struct {
+	name string
+	op   func(b *Builder, x *kernels.Tensor) kernels.Op
+}
+
+// generalPasses holds the general ops of common models. Add is there to compare them with.
+var generalPasses = slices.Concat(
+	functionPasses("Clip", kernels.Clip), functionPasses("Sigmoid", kernels.Sigmoid),
+	functionPasses("HardSwish", kernels.HardSwish), functionPasses("SiLU", kernels.SiLU),
+	[]pass{
+		{"Add", func(b *Builder, x *kernels.Tensor) kernels.Op { return &kernels.Add{A: x, Y: b.Like(x)} }},
+		{"Combine", func(b *Builder, x *kernels.Tensor) kernels.Op {
+			return &kernels.Combine{Operator: kernels.Times, A: x, B: b.Normal(b.Float, x.Shape[0], 1, 1, x.Channels()), Y: b.Like(x)}
+		}},
+		{"Reduce", func(b *Builder, x *kernels.Tensor) kernels.Op {
+			return &kernels.Reduce{Scale: 1, X: x, Factor: b.Normal(b.Float, x.Shape...), Y: b.Empty(b.Float, x.Shape[0], 1, 1, x.Channels())}
+		}},
+		{"Concat", func(b *Builder, x *kernels.Tensor) kernels.Op {
+			n, h, w, c := x.NHWC()
+			return &kernels.Concat{Parts: []kernels.Part{{X: x, Count: c}, {X: b.Normal(b.Float, x.Shape...), Count: c}}, Y: b.Empty(b.Float, n, h, w, 2*c)}
+		}},
+		{"Dropout", func(b *Builder, x *kernels.Tensor) kernels.Op {
+			return &kernels.Dropout{Rate: 0.2, X: x, Clock: b.List(kernels.I32, 0, 0), Y: b.Like(x)}
+		}},
+	},
+)
+
+func functionPasses(name string, kind kernels.FunctionKind) []pass {
+	f := kernels.Function{Kind: kind, Beta: 6}
+	return []pass{
+		{name, func(b *Builder, x *kernels.Tensor) kernels.Op { return &kernels.Map{Function: f, X: x, Y: b.Like(x)} }},
+		{name + "Grad", func(b *Builder, x *kernels.Tensor) kernels.Op {
+			return &kernels.MapGrad{Function: f, X: x, DY: b.Normal(b.Float, x.Shape...), DX: b.Like(x)}
+		}},
 	}
 }
 

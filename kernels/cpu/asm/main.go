@@ -45,6 +45,7 @@ func main() {
 	poolKernels()
 	floatKernels()
 	integerKernels()
+	generalKernels()
 	x.Generate()
 }
 

@@ -32,6 +32,7 @@ func Fastest() *Set {
 	vectorize(&s.IntAdd, intAddAVX2)
 	vectorize(&s.Quantize, quantizeAVX2)
 	vectorize(&s.Dequantize, dequantizeAVX2)
+	vectorizeGeneral(s)
 	return s
 }
 

@@ -7066,3 +7066,813 @@ test2:
 	JLE  loop1
 	VZEROUPPER
 	RET
+
+// func clipAVX2(p Function, lo int, hi int)
+// Requires: AVX
+TEXT ·clipAVX2(SB), $0-96
+	CMPQ         p_DY_base+24(FP), $0x00
+	JEQ          skip2
+	MOVQ         p_X_base+0(FP), AX
+	MOVQ         p_DY_base+24(FP), CX
+	MOVQ         p_Y_base+48(FP), DX
+	VBROADCASTSS p_Alpha+72(FP), Y0
+	VBROADCASTSS p_Beta+76(FP), Y1
+	MOVQ         lo+80(FP), BX
+	MOVQ         hi+88(FP), SI
+	JMP          test4
+
+loop3:
+	VMOVUPS (AX)(BX*4), Y2
+	VMAXPS  Y2, Y0, Y3
+	VMINPS  Y3, Y1, Y3
+	VCMPPS  $0x1e, Y0, Y2, Y3
+	VCMPPS  $0x1e, Y2, Y1, Y2
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS all3f800000<>+0(SB), Y3
+	VANDPS  Y3, Y2, Y2
+	VMULPS  (CX)(BX*4), Y2, Y2
+	VMOVUPS Y2, (DX)(BX*4)
+	ADDQ    $0x00000008, BX
+
+test4:
+	LEAQ 8(BX), DI
+	CMPQ DI, SI
+	JLE  loop3
+	JMP  done1
+
+skip2:
+	MOVQ         p_X_base+0(FP), AX
+	MOVQ         p_DY_base+24(FP), CX
+	MOVQ         p_Y_base+48(FP), CX
+	VBROADCASTSS p_Alpha+72(FP), Y0
+	VBROADCASTSS p_Beta+76(FP), Y1
+	MOVQ         lo+80(FP), DX
+	MOVQ         hi+88(FP), BX
+	JMP          test6
+
+loop5:
+	VMOVUPS (AX)(DX*4), Y2
+	VMAXPS  Y2, Y0, Y2
+	VMINPS  Y2, Y1, Y2
+	VMOVUPS Y2, (CX)(DX*4)
+	ADDQ    $0x00000008, DX
+
+test6:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop5
+
+done1:
+	VZEROUPPER
+	RET
+
+DATA all3f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+24(SB)/8, $0x3f8000003f800000
+GLOBL all3f800000<>(SB), RODATA|NOPTR, $32
+
+// func sigmoidAVX2(p Function, lo int, hi int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·sigmoidAVX2(SB), $0-96
+	CMPQ p_DY_base+24(FP), $0x00
+	JEQ  skip2
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_DY_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), DX
+	MOVQ lo+80(FP), BX
+	MOVQ hi+88(FP), SI
+	JMP  test4
+
+loop3:
+	VMOVUPS      (AX)(BX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VSUBPS       Y0, Y1, Y0
+	VMOVUPS      allc2ae0000<>+0(SB), Y1
+	VMOVUPS      all42b20000<>+0(SB), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VMOVUPS      all3fb8aa3b<>+0(SB), Y1
+	VMULPS       Y1, Y0, Y1
+	VCVTPS2DQ    Y1, Y1
+	VCVTDQ2PS    Y1, Y2
+	VFNMADD231PS all3f318000<>+0(SB), Y2, Y0
+	VFNMADD231PS allb95e8083<>+0(SB), Y2, Y0
+	VMOVUPS      all3ab60b61<>+0(SB), Y2
+	VFMADD213PS  all3c088889<>+0(SB), Y0, Y2
+	VFMADD213PS  all3d2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  all3e2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  all3f000000<>+0(SB), Y0, Y2
+	VFMADD213PS  all3f800000<>+0(SB), Y0, Y2
+	VFMADD213PS  all3f800000<>+0(SB), Y0, Y2
+	VPADDD       all0000007f<>+0(SB), Y1, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      all3f800000<>+0(SB), Y1
+	VADDPS       Y0, Y1, Y0
+	VDIVPS       Y0, Y1, Y0
+	VSUBPS       Y0, Y1, Y1
+	VMULPS       Y0, Y1, Y0
+	VMULPS       (CX)(BX*4), Y0, Y0
+	VMOVUPS      Y0, (DX)(BX*4)
+	ADDQ         $0x00000008, BX
+
+test4:
+	LEAQ 8(BX), DI
+	CMPQ DI, SI
+	JLE  loop3
+	JMP  done1
+
+skip2:
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_DY_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), CX
+	MOVQ lo+80(FP), DX
+	MOVQ hi+88(FP), BX
+	JMP  test6
+
+loop5:
+	VMOVUPS      (AX)(DX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VSUBPS       Y0, Y1, Y0
+	VMOVUPS      allc2ae0000<>+0(SB), Y1
+	VMOVUPS      all42b20000<>+0(SB), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VMOVUPS      all3fb8aa3b<>+0(SB), Y1
+	VMULPS       Y1, Y0, Y1
+	VCVTPS2DQ    Y1, Y1
+	VCVTDQ2PS    Y1, Y2
+	VFNMADD231PS all3f318000<>+0(SB), Y2, Y0
+	VFNMADD231PS allb95e8083<>+0(SB), Y2, Y0
+	VMOVUPS      all3ab60b61<>+0(SB), Y2
+	VFMADD213PS  all3c088889<>+0(SB), Y0, Y2
+	VFMADD213PS  all3d2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  all3e2aaaab<>+0(SB), Y0, Y2
+	VFMADD213PS  all3f000000<>+0(SB), Y0, Y2
+	VFMADD213PS  all3f800000<>+0(SB), Y0, Y2
+	VFMADD213PS  all3f800000<>+0(SB), Y0, Y2
+	VPADDD       all0000007f<>+0(SB), Y1, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      all3f800000<>+0(SB), Y1
+	VADDPS       Y0, Y1, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DX*4)
+	ADDQ         $0x00000008, DX
+
+test6:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop5
+
+done1:
+	VZEROUPPER
+	RET
+
+DATA allc2ae0000<>+0(SB)/8, $0xc2ae0000c2ae0000
+DATA allc2ae0000<>+8(SB)/8, $0xc2ae0000c2ae0000
+DATA allc2ae0000<>+16(SB)/8, $0xc2ae0000c2ae0000
+DATA allc2ae0000<>+24(SB)/8, $0xc2ae0000c2ae0000
+GLOBL allc2ae0000<>(SB), RODATA|NOPTR, $32
+
+DATA all42b20000<>+0(SB)/8, $0x42b2000042b20000
+DATA all42b20000<>+8(SB)/8, $0x42b2000042b20000
+DATA all42b20000<>+16(SB)/8, $0x42b2000042b20000
+DATA all42b20000<>+24(SB)/8, $0x42b2000042b20000
+GLOBL all42b20000<>(SB), RODATA|NOPTR, $32
+
+DATA all3fb8aa3b<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all3fb8aa3b<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all3fb8aa3b<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA all3fb8aa3b<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL all3fb8aa3b<>(SB), RODATA|NOPTR, $32
+
+DATA all3f318000<>+0(SB)/8, $0x3f3180003f318000
+DATA all3f318000<>+8(SB)/8, $0x3f3180003f318000
+DATA all3f318000<>+16(SB)/8, $0x3f3180003f318000
+DATA all3f318000<>+24(SB)/8, $0x3f3180003f318000
+GLOBL all3f318000<>(SB), RODATA|NOPTR, $32
+
+DATA allb95e8083<>+0(SB)/8, $0xb95e8083b95e8083
+DATA allb95e8083<>+8(SB)/8, $0xb95e8083b95e8083
+DATA allb95e8083<>+16(SB)/8, $0xb95e8083b95e8083
+DATA allb95e8083<>+24(SB)/8, $0xb95e8083b95e8083
+GLOBL allb95e8083<>(SB), RODATA|NOPTR, $32
+
+DATA all3ab60b61<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA all3ab60b61<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA all3ab60b61<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA all3ab60b61<>+24(SB)/8, $0x3ab60b613ab60b61
+GLOBL all3ab60b61<>(SB), RODATA|NOPTR, $32
+
+DATA all3c088889<>+0(SB)/8, $0x3c0888893c088889
+DATA all3c088889<>+8(SB)/8, $0x3c0888893c088889
+DATA all3c088889<>+16(SB)/8, $0x3c0888893c088889
+DATA all3c088889<>+24(SB)/8, $0x3c0888893c088889
+GLOBL all3c088889<>(SB), RODATA|NOPTR, $32
+
+DATA all3d2aaaab<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all3d2aaaab<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all3d2aaaab<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA all3d2aaaab<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL all3d2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all3e2aaaab<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all3e2aaaab<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all3e2aaaab<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA all3e2aaaab<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL all3e2aaaab<>(SB), RODATA|NOPTR, $32
+
+DATA all0000007f<>+0(SB)/8, $0x0000007f0000007f
+DATA all0000007f<>+8(SB)/8, $0x0000007f0000007f
+DATA all0000007f<>+16(SB)/8, $0x0000007f0000007f
+DATA all0000007f<>+24(SB)/8, $0x0000007f0000007f
+GLOBL all0000007f<>(SB), RODATA|NOPTR, $32
+
+// func hardSwishAVX2(p Function, lo int, hi int)
+// Requires: AVX, FMA3
+TEXT ·hardSwishAVX2(SB), $0-96
+	CMPQ p_DY_base+24(FP), $0x00
+	JEQ  skip2
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_DY_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), DX
+	MOVQ lo+80(FP), BX
+	MOVQ hi+88(FP), SI
+	JMP  test4
+
+loop3:
+	VMOVUPS     (AX)(BX*4), Y0
+	VMOVUPS     allc0400000<>+0(SB), Y1
+	VMOVUPS     all40400000<>+0(SB), Y2
+	VMOVUPS     all3e2aaaab<>+0(SB), Y3
+	VMAXPS      Y0, Y1, Y4
+	VMINPS      Y4, Y2, Y4
+	VADDPS      Y2, Y4, Y4
+	VMULPS      Y3, Y4, Y3
+	VMULPS      Y3, Y0, Y4
+	VCMPPS      $0x1e, Y1, Y0, Y1
+	VCMPPS      $0x1e, Y0, Y2, Y2
+	VANDPS      Y1, Y2, Y1
+	VMOVUPS     all3e2aaaab<>+0(SB), Y2
+	VANDPS      Y2, Y1, Y1
+	VFMADD213PS Y3, Y0, Y1
+	VMULPS      (CX)(BX*4), Y1, Y0
+	VMOVUPS     Y0, (DX)(BX*4)
+	ADDQ        $0x00000008, BX
+
+test4:
+	LEAQ 8(BX), DI
+	CMPQ DI, SI
+	JLE  loop3
+	JMP  done1
+
+skip2:
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_DY_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), CX
+	MOVQ lo+80(FP), DX
+	MOVQ hi+88(FP), BX
+	JMP  test6
+
+loop5:
+	VMOVUPS (AX)(DX*4), Y0
+	VMOVUPS allc0400000<>+0(SB), Y1
+	VMOVUPS all40400000<>+0(SB), Y2
+	VMOVUPS all3e2aaaab<>+0(SB), Y3
+	VMAXPS  Y0, Y1, Y1
+	VMINPS  Y1, Y2, Y1
+	VADDPS  Y2, Y1, Y1
+	VMULPS  Y3, Y1, Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DX*4)
+	ADDQ    $0x00000008, DX
+
+test6:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop5
+
+done1:
+	VZEROUPPER
+	RET
+
+DATA allc0400000<>+0(SB)/8, $0xc0400000c0400000
+DATA allc0400000<>+8(SB)/8, $0xc0400000c0400000
+DATA allc0400000<>+16(SB)/8, $0xc0400000c0400000
+DATA allc0400000<>+24(SB)/8, $0xc0400000c0400000
+GLOBL allc0400000<>(SB), RODATA|NOPTR, $32
+
+DATA all40400000<>+0(SB)/8, $0x4040000040400000
+DATA all40400000<>+8(SB)/8, $0x4040000040400000
+DATA all40400000<>+16(SB)/8, $0x4040000040400000
+DATA all40400000<>+24(SB)/8, $0x4040000040400000
+GLOBL all40400000<>(SB), RODATA|NOPTR, $32
+
+// func siluAVX2(p Function, lo int, hi int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·siluAVX2(SB), $0-96
+	CMPQ p_DY_base+24(FP), $0x00
+	JEQ  skip2
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_DY_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), DX
+	MOVQ lo+80(FP), BX
+	MOVQ hi+88(FP), SI
+	JMP  test4
+
+loop3:
+	VMOVUPS      (AX)(BX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VSUBPS       Y0, Y1, Y1
+	VMOVUPS      allc2ae0000<>+0(SB), Y2
+	VMOVUPS      all42b20000<>+0(SB), Y3
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      all3fb8aa3b<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VCVTPS2DQ    Y2, Y2
+	VCVTDQ2PS    Y2, Y3
+	VFNMADD231PS all3f318000<>+0(SB), Y3, Y1
+	VFNMADD231PS allb95e8083<>+0(SB), Y3, Y1
+	VMOVUPS      all3ab60b61<>+0(SB), Y3
+	VFMADD213PS  all3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  all3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  all3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  all3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  all3f800000<>+0(SB), Y1, Y3
+	VFMADD213PS  all3f800000<>+0(SB), Y1, Y3
+	VPADDD       all0000007f<>+0(SB), Y2, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      all3f800000<>+0(SB), Y2
+	VADDPS       Y1, Y2, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y3
+	VSUBPS       Y1, Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VFMADD213PS  Y1, Y0, Y2
+	VMULPS       (CX)(BX*4), Y2, Y0
+	VMOVUPS      Y0, (DX)(BX*4)
+	ADDQ         $0x00000008, BX
+
+test4:
+	LEAQ 8(BX), DI
+	CMPQ DI, SI
+	JLE  loop3
+	JMP  done1
+
+skip2:
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_DY_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), CX
+	MOVQ lo+80(FP), DX
+	MOVQ hi+88(FP), BX
+	JMP  test6
+
+loop5:
+	VMOVUPS      (AX)(DX*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VSUBPS       Y0, Y1, Y1
+	VMOVUPS      allc2ae0000<>+0(SB), Y2
+	VMOVUPS      all42b20000<>+0(SB), Y3
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      all3fb8aa3b<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VCVTPS2DQ    Y2, Y2
+	VCVTDQ2PS    Y2, Y3
+	VFNMADD231PS all3f318000<>+0(SB), Y3, Y1
+	VFNMADD231PS allb95e8083<>+0(SB), Y3, Y1
+	VMOVUPS      all3ab60b61<>+0(SB), Y3
+	VFMADD213PS  all3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  all3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  all3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  all3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  all3f800000<>+0(SB), Y1, Y3
+	VFMADD213PS  all3f800000<>+0(SB), Y1, Y3
+	VPADDD       all0000007f<>+0(SB), Y2, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      all3f800000<>+0(SB), Y2
+	VADDPS       Y1, Y2, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DX*4)
+	ADDQ         $0x00000008, DX
+
+test6:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop5
+
+done1:
+	VZEROUPPER
+	RET
+
+// func plusAVX2(p Combine, lo int, hi int)
+// Requires: AVX
+TEXT ·plusAVX2(SB), $0-120
+	MOVQ p_A_base+0(FP), AX
+	MOVQ p_B_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	JMP  test2
+
+loop1:
+	MOVQ lo+104(FP), SI
+	MOVQ hi+112(FP), DI
+	JMP  test4
+
+loop3:
+	VMOVUPS (AX)(SI*4), Y0
+	VADDPS  (CX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (DX)(SI*4)
+	ADDQ    $0x00000008, SI
+
+test4:
+	LEAQ 8(SI), R8
+	CMPQ R8, DI
+	JLE  loop3
+	MOVQ p_AStep+80(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ p_BStep+88(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ p_YStep+96(FP), SI
+	LEAQ (DX)(SI*4), DX
+	ADDQ $0x00000001, BX
+
+test2:
+	LEAQ 1(BX), SI
+	CMPQ SI, p_Rows+72(FP)
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func minusAVX2(p Combine, lo int, hi int)
+// Requires: AVX
+TEXT ·minusAVX2(SB), $0-120
+	MOVQ p_A_base+0(FP), AX
+	MOVQ p_B_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	JMP  test2
+
+loop1:
+	MOVQ lo+104(FP), SI
+	MOVQ hi+112(FP), DI
+	JMP  test4
+
+loop3:
+	VMOVUPS (AX)(SI*4), Y0
+	VSUBPS  (CX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (DX)(SI*4)
+	ADDQ    $0x00000008, SI
+
+test4:
+	LEAQ 8(SI), R8
+	CMPQ R8, DI
+	JLE  loop3
+	MOVQ p_AStep+80(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ p_BStep+88(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ p_YStep+96(FP), SI
+	LEAQ (DX)(SI*4), DX
+	ADDQ $0x00000001, BX
+
+test2:
+	LEAQ 1(BX), SI
+	CMPQ SI, p_Rows+72(FP)
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func timesAVX2(p Combine, lo int, hi int)
+// Requires: AVX
+TEXT ·timesAVX2(SB), $0-120
+	MOVQ p_A_base+0(FP), AX
+	MOVQ p_B_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	JMP  test2
+
+loop1:
+	MOVQ lo+104(FP), SI
+	MOVQ hi+112(FP), DI
+	JMP  test4
+
+loop3:
+	VMOVUPS (AX)(SI*4), Y0
+	VMULPS  (CX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (DX)(SI*4)
+	ADDQ    $0x00000008, SI
+
+test4:
+	LEAQ 8(SI), R8
+	CMPQ R8, DI
+	JLE  loop3
+	MOVQ p_AStep+80(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ p_BStep+88(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ p_YStep+96(FP), SI
+	LEAQ (DX)(SI*4), DX
+	ADDQ $0x00000001, BX
+
+test2:
+	LEAQ 1(BX), SI
+	CMPQ SI, p_Rows+72(FP)
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func overAVX2(p Combine, lo int, hi int)
+// Requires: AVX
+TEXT ·overAVX2(SB), $0-120
+	MOVQ p_A_base+0(FP), AX
+	MOVQ p_B_base+24(FP), CX
+	MOVQ p_Y_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	JMP  test2
+
+loop1:
+	MOVQ lo+104(FP), SI
+	MOVQ hi+112(FP), DI
+	JMP  test4
+
+loop3:
+	VMOVUPS (AX)(SI*4), Y0
+	VDIVPS  (CX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (DX)(SI*4)
+	ADDQ    $0x00000008, SI
+
+test4:
+	LEAQ 8(SI), R8
+	CMPQ R8, DI
+	JLE  loop3
+	MOVQ p_AStep+80(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ p_BStep+88(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ p_YStep+96(FP), SI
+	LEAQ (DX)(SI*4), DX
+	ADDQ $0x00000001, BX
+
+test2:
+	LEAQ 1(BX), SI
+	CMPQ SI, p_Rows+72(FP)
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func sumRowsAVX2(p SumRows, lo int, hi int)
+// Requires: AVX, FMA3
+TEXT ·sumRowsAVX2(SB), $0-104
+	CMPQ p_Factor_base+24(FP), $0x00
+	JEQ  skip2
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_Factor_base+24(FP), CX
+	MOVQ p_Sum_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	JMP  test4
+
+loop3:
+	MOVQ lo+88(FP), SI
+	MOVQ hi+96(FP), DI
+	JMP  test6
+
+loop5:
+	VMOVUPS     (AX)(SI*4), Y0
+	VMOVUPS     (CX)(SI*4), Y1
+	VFMADD213PS (DX)(SI*4), Y1, Y0
+	VMOVUPS     Y0, (DX)(SI*4)
+	ADDQ        $0x00000008, SI
+
+test6:
+	LEAQ 8(SI), R8
+	CMPQ R8, DI
+	JLE  loop5
+	MOVQ p_Step+80(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ p_Step+80(FP), SI
+	LEAQ (CX)(SI*4), CX
+	ADDQ $0x00000001, BX
+
+test4:
+	LEAQ 1(BX), SI
+	CMPQ SI, p_Rows+72(FP)
+	JLE  loop3
+	JMP  done1
+
+skip2:
+	MOVQ p_X_base+0(FP), AX
+	MOVQ p_Factor_base+24(FP), CX
+	MOVQ p_Sum_base+48(FP), DX
+	MOVQ $0x00000000, BX
+	JMP  test8
+
+loop7:
+	MOVQ lo+88(FP), SI
+	MOVQ hi+96(FP), DI
+	JMP  test10
+
+loop9:
+	VMOVUPS (AX)(SI*4), Y0
+	VADDPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (DX)(SI*4)
+	ADDQ    $0x00000008, SI
+
+test10:
+	LEAQ 8(SI), R8
+	CMPQ R8, DI
+	JLE  loop9
+	MOVQ p_Step+80(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ p_Step+80(FP), SI
+	LEAQ (CX)(SI*4), CX
+	ADDQ $0x00000001, BX
+
+test8:
+	LEAQ 1(BX), SI
+	CMPQ SI, p_Rows+72(FP)
+	JLE  loop7
+
+done1:
+	VZEROUPPER
+	RET
+
+// func dropoutAVX2(p Dropout, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·dropoutAVX2(SB), $0-80
+	MOVQ         p_X_base+0(FP), AX
+	MOVQ         p_Y_base+24(FP), CX
+	VBROADCASTSS p_Scale+48(FP), Y0
+	VBROADCASTSS p_Key+52(FP), Y1
+	VBROADCASTSS p_Threshold+56(FP), Y2
+	MOVQ         $0x0706050403020100, DX
+	VMOVQ        DX, X3
+	VPMOVZXBD    X3, Y4
+	VMOVQ        lo+64(FP), X3
+	VPBROADCASTD X3, Y3
+	VPADDD       Y3, Y4, Y4
+	MOVQ         lo+64(FP), DX
+	MOVQ         hi+72(FP), BX
+	JMP          test2
+
+loop1:
+	VXORPS   Y1, Y4, Y3
+	VPSRLD   $0x10, Y3, Y5
+	VXORPS   Y3, Y5, Y3
+	VPMULLD  all85ebca6b<>+0(SB), Y3, Y3
+	VPSRLD   $0x0d, Y3, Y5
+	VXORPS   Y3, Y5, Y3
+	VPMULLD  allc2b2ae35<>+0(SB), Y3, Y3
+	VPSRLD   $0x10, Y3, Y5
+	VXORPS   Y3, Y5, Y3
+	VPSRLD   $0x08, Y3, Y3
+	VPCMPGTD Y3, Y2, Y3
+	VMULPS   (AX)(DX*4), Y0, Y5
+	VANDNPS  Y5, Y3, Y3
+	VMOVUPS  Y3, (CX)(DX*4)
+	VPADDD   all00000008<>+0(SB), Y4, Y4
+	ADDQ     $0x00000008, DX
+
+test2:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+DATA all85ebca6b<>+0(SB)/8, $0x85ebca6b85ebca6b
+DATA all85ebca6b<>+8(SB)/8, $0x85ebca6b85ebca6b
+DATA all85ebca6b<>+16(SB)/8, $0x85ebca6b85ebca6b
+DATA all85ebca6b<>+24(SB)/8, $0x85ebca6b85ebca6b
+GLOBL all85ebca6b<>(SB), RODATA|NOPTR, $32
+
+DATA allc2b2ae35<>+0(SB)/8, $0xc2b2ae35c2b2ae35
+DATA allc2b2ae35<>+8(SB)/8, $0xc2b2ae35c2b2ae35
+DATA allc2b2ae35<>+16(SB)/8, $0xc2b2ae35c2b2ae35
+DATA allc2b2ae35<>+24(SB)/8, $0xc2b2ae35c2b2ae35
+GLOBL allc2b2ae35<>(SB), RODATA|NOPTR, $32
+
+DATA all00000008<>+0(SB)/8, $0x0000000800000008
+DATA all00000008<>+8(SB)/8, $0x0000000800000008
+DATA all00000008<>+16(SB)/8, $0x0000000800000008
+DATA all00000008<>+24(SB)/8, $0x0000000800000008
+GLOBL all00000008<>(SB), RODATA|NOPTR, $32
+
+// func fromF16AVX2(p Halves, lo int, hi int)
+// Requires: AVX, F16C
+TEXT ·fromF16AVX2(SB), $0-64
+	MOVQ p_Bits_base+0(FP), AX
+	MOVQ p_Values_base+24(FP), CX
+	MOVQ lo+48(FP), DX
+	MOVQ hi+56(FP), BX
+	JMP  test2
+
+loop1:
+	VCVTPH2PS (AX)(DX*2), Y0
+	VMOVUPS   Y0, (CX)(DX*4)
+	ADDQ      $0x00000008, DX
+
+test2:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func toF16AVX2(p Halves, lo int, hi int)
+// Requires: AVX, F16C
+TEXT ·toF16AVX2(SB), $0-64
+	MOVQ p_Bits_base+0(FP), AX
+	MOVQ p_Values_base+24(FP), CX
+	MOVQ lo+48(FP), DX
+	MOVQ hi+56(FP), BX
+	JMP  test2
+
+loop1:
+	VMOVUPS   (CX)(DX*4), Y0
+	VCVTPS2PH $0x00, Y0, (AX)(DX*2)
+	ADDQ      $0x00000008, DX
+
+test2:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func fromBF16AVX2(p Halves, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·fromBF16AVX2(SB), $0-64
+	MOVQ p_Bits_base+0(FP), AX
+	MOVQ p_Values_base+24(FP), CX
+	MOVQ lo+48(FP), DX
+	MOVQ hi+56(FP), BX
+	JMP  test2
+
+loop1:
+	VPMOVZXWD (AX)(DX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (CX)(DX*4)
+	ADDQ      $0x00000008, DX
+
+test2:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func toBF16AVX2(p Halves, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·toBF16AVX2(SB), $0-64
+	MOVQ p_Bits_base+0(FP), AX
+	MOVQ p_Values_base+24(FP), CX
+	MOVQ lo+48(FP), DX
+	MOVQ hi+56(FP), BX
+	JMP  test2
+
+loop1:
+	VMOVUPS      (CX)(DX*4), Y0
+	VPSRLD       $0x10, Y0, Y1
+	VANDPS       all00000001<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y1
+	VPADDD       all00007fff<>+0(SB), Y1, Y1
+	VORPS        all00400000<>+0(SB), Y0, Y2
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y1
+	VPSRLD       $0x10, Y1, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVDQU      X1, (AX)(DX*2)
+	ADDQ         $0x00000008, DX
+
+test2:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+DATA all00000001<>+0(SB)/8, $0x0000000100000001
+DATA all00000001<>+8(SB)/8, $0x0000000100000001
+DATA all00000001<>+16(SB)/8, $0x0000000100000001
+DATA all00000001<>+24(SB)/8, $0x0000000100000001
+GLOBL all00000001<>(SB), RODATA|NOPTR, $32
+
+DATA all00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+24(SB)/8, $0x00007fff00007fff
+GLOBL all00007fff<>(SB), RODATA|NOPTR, $32
+
+DATA all00400000<>+0(SB)/8, $0x0040000000400000
+DATA all00400000<>+8(SB)/8, $0x0040000000400000
+DATA all00400000<>+16(SB)/8, $0x0040000000400000
+DATA all00400000<>+24(SB)/8, $0x0040000000400000
+GLOBL all00400000<>(SB), RODATA|NOPTR, $32
