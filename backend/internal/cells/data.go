@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -120,12 +121,29 @@ func (d *dataValue) newNotes(made *data.Data) []string {
 
 // fit returns some of the data's images as a model takes them, and shows what that assumed.
 func (d *dataValue) fit(c *cell, function string, images *data.Images, m *model.Model) (*data.Images, error) {
-	fitted, err := d.only(images).For(m)
+	watch, done := c.watchData(function)
+	defer done()
+	fitted, err := watch.For(d.only(images), m)
 	if err != nil {
 		return nil, err
 	}
 	c.notes(function, d.newNotes(fitted))
 	return fitted.Val, nil
+}
+
+// watchData returns a watch that stops with the cell and draws a bar for slow work, and a function that takes the bar away.
+func (c *cell) watchData(function string) (data.Watch, func()) {
+	const interval = 100 * time.Millisecond
+	progress, last := &bar{cell: c}, time.Now()
+	return data.Watch{Context: c.ctx, Progress: func(what string, done, total int64) {
+		if done >= total {
+			progress.close()
+			progress = &bar{cell: c}
+		} else if time.Since(last) >= interval {
+			progress.label, last = function+": "+what, time.Now()
+			progress.report(runner.Event{Done: int(done), Total: int(total)})
+		}
+	}}, func() { progress.close() }
 }
 
 func loadDataFunction() *function {
@@ -139,7 +157,7 @@ func loadDataFunction() *function {
 			{"val=None", either(place, number("a fraction between 0 and 1", func(x float64) bool { return x > 0 && x < 1 }), none),
 				"The validation images, or the share of the training images to set aside. By default the source's own test part, or else a stratified tenth."},
 			{"test=None", optional(place), "Images for `data.test`, which nothing tunes on."},
-			{"size=224", sizeKind, "The size that a model built on photographs will take."},
+			{"size=224", sizeKind, "The size that a model built on photographs will take. Without it, smaller pictures that all have one size keep that."},
 			{`resize="crop"`, resizeKind, "How that model fits a picture of another size."},
 			{"seed=0", seedKind, "Decides which images are set aside, and which `sample` draws."},
 		},
@@ -148,19 +166,16 @@ func loadDataFunction() *function {
 }
 
 func runLoadData(c *cell, a arguments) (any, error) {
-	const kilobyte = 1 << 10
-	progress := &bar{cell: c}
-	defer progress.close()
+	watch, done := c.watchData("load_data")
+	defer done()
 	request := data.Request{
 		Source: get[string](a, "source"), Test: get[string](a, "test"),
-		Size: getSize(a), Resize: get[string](a, "resize"), Seed: int64(get[int](a, "seed")),
+		Resize: get[string](a, "resize"), Seed: int64(get[int](a, "seed")),
 		Folders: c.config.Guard.Folders(), Resolve: c.config.Guard.Readable, Offline: c.Replay,
-		Progress: func(what string, done, total int64) {
-			if total > kilobyte*kilobyte { // a small file is read before anyone could see its bar
-				progress.label = "load_data: " + what
-				progress.report(runner.Event{Done: int(done / kilobyte), Total: int(total / kilobyte)})
-			}
-		},
+		Progress: watch.Progress,
+	}
+	if a.given.Has("size") { // otherwise small pictures of one size keep it
+		request.Size = getSize(a)
 	}
 	request.Val, _ = a.values["val"].(string)
 	request.ValFraction, _ = a.values["val"].(float64)

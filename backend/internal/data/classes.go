@@ -3,74 +3,115 @@ package data
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"golang.org/x/text/unicode/norm"
+	"pith/backend/internal/data/format"
+	"pith/backend/internal/model"
 )
 
-// readClassNames reads a name from each line that is not blank. The text is UTF-8, or what its byte-order mark says.
-func readClassNames(f *folder, file string) ([]string, error) {
-	contents, err := f.read(file)
-	if err != nil {
-		return nil, err
-	}
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(contents))
-	if err != nil || strings.ContainsAny(text, "\x00"+string(utf8.RuneError)) {
-		return nil, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", f.show(file))
-	}
-	var names []string
-	seen := map[string]bool{}
-	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		// macOS spells an accented letter as two characters, and classes match by name.
-		name := norm.NFC.String(strings.TrimSpace(line))
-		if name == "" {
-			continue
-		}
-		if seen[name] {
-			return nil, fmt.Errorf("%s names the class %q twice; give each class a name of its own", f.show(file), name)
-		}
-		seen[name], names = true, append(names, name)
-	}
-	if names == nil {
-		return nil, fmt.Errorf("%s: the file is empty; write a class name on each line, or remove it to number the classes", f.show(file))
-	}
-	return names, nil
+// unnamed reports whether a list of classes says no more than their order.
+func unnamed(classes []string) bool { return slices.Equal(classes, format.Numbers(len(classes))) }
+
+// numeric reports whether every name is a number, as with folders called 1, 2 and 10.
+func numeric(classes []string) bool {
+	return !slices.ContainsFunc(classes, func(name string) bool { return strings.Trim(name, "0123456789") != "" })
 }
 
-// matchByIndex reports whether two lists of classes can be matched only by their order: one of them is unnamed, and
-// the other does not hold its numbers as names.
-func matchByIndex(a, b []string) bool {
-	if unnamed(a) && unnamed(b) {
-		return true
+// unmatched is the place of a class that has none.
+const unmatched = -1
+
+// matchClasses returns the place in to of each class of from. They match by name, unless one list is only an order
+// and the other has real names. If named is set, the order of from is Pith's own, and means nothing.
+func matchClasses(from, to []string, named bool) (places []int32, byIndex bool) {
+	byIndex = unnamed(from) && (unnamed(to) || !numeric(to)) || unnamed(to) && !named && !numeric(from)
+	byName := map[string]int{}
+	for place, name := range slices.Backward(to) {
+		byName[name] = place
 	}
-	if unnamed(b) {
-		a, b = b, a
+	same := slices.Equal(from, to) // a name may be there twice
+	for label, name := range from {
+		place, ok := byName[name]
+		if byIndex || same {
+			place, ok = label, label < len(to)
+		}
+		if !ok {
+			place = unmatched
+		}
+		places = append(places, int32(place))
 	}
-	return unnamed(a) && slices.ContainsFunc(a, func(number string) bool { return !slices.Contains(b, number) })
+	return places, byIndex
 }
 
-// matchClasses returns the place in to of each class of from, by name if that can be and otherwise by index.
-// Only classes that have images need a place, and missing is the first that has none.
-func matchClasses(from, to []string, parts ...*Images) (places []int32, missing string) {
-	byIndex := matchByIndex(from, to) || slices.Equal(from, to)
-	places = make([]int32, len(from))
-	for _, part := range parts {
-		for _, members := range part.byClass() {
-			label := int(part.Labels[members[0]])
-			place := label
-			if !byIndex {
-				place = slices.Index(to, from[label])
+// adoptClasses gives d the model's classes, and returns the new label for each old one.
+func (d *Data) adoptClasses(m *model.Model) ([]int32, error) {
+	const wayOut = "use load_model(..., head_for=data) for a new one"
+	have, want := d.Classes, m.Classes
+	if len(want) == 0 {
+		want = format.Numbers(m.Outputs())
+	}
+	places, byIndex := matchClasses(have, want, d.Named)
+	// Only a class that has images needs a place.
+	missing := ""
+	for _, part := range []*Images{d.Test, d.Val, d.Train} {
+		for _, members := range slices.Backward(part.byClass()) {
+			if label := part.Labels[members[0]]; places[label] == unmatched {
+				missing = have[label]
 			}
-			if place < 0 || place >= len(to) {
-				return nil, from[label]
-			}
-			places[label] = int32(place)
 		}
 	}
-	return places, ""
+	// Labels with no names show only how many classes there are at least: an evaluation set may lack the last ones.
+	mayBeShort := d.Train == nil && unnamed(have)
+	switch {
+	case d.Named && !unnamed(have) && (len(m.Classes) == 0 || unnamed(want) && missing != ""):
+		return nil, fmt.Errorf("the data's %d classes have names (%s), but the model's %d outputs have none; "+
+			"use load_model(..., classes=[...]) to name them in order, or load_model(..., head_for=data) for a new head", len(have), firstFew(have, strconv.Quote), len(want))
+	case len(have) != len(want) && (missing != "" && !d.Named || byIndex && (missing != "" || !mayBeShort)):
+		return nil, fmt.Errorf("data has %d classes, but the model's head has %d; %s", len(have), len(want), wayOut)
+	case missing != "":
+		return nil, fmt.Errorf("data has the class %q, but none of the model's %d outputs has that name; %s, or classes= to rename its outputs", missing, len(want), wayOut)
+	case slices.Equal(have, want):
+	case byIndex && unnamed(have):
+		d.note("the data's %d classes have no names, so they match the model's %d outputs by index", len(have), len(want))
+	case byIndex:
+		d.note("the model's outputs have no names, so they match the data's classes by index")
+		return places, nil
+	case len(have) < len(want):
+		d.note("the data has %d of the model's %d classes, matched by name", len(have), len(want))
+	}
+	d.Classes = want
+	return places, nil
+}
+
+// firstFew lists the start of some names, each as show gives it.
+func firstFew(names []string, show func(string) string) string {
+	const few = 10
+	var shown []string
+	for _, name := range names[:min(len(names), few)] {
+		shown = append(shown, show(name))
+	}
+	if len(names) > few {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-few))
+	}
+	return strings.Join(shown, ", ")
+}
+
+// reviewClasses shows the labels that Pith gave to names, and names that may have been meant as one.
+func (d *Data) reviewClasses() {
+	if have := len(d.Train.byClass()); d.Train != nil && have < len(d.Classes) {
+		d.note("only %d of the %d classes have training images", have, len(d.Classes))
+	}
+	if !d.Named || unnamed(d.Classes) {
+		return
+	}
+	d.note("the labels are %s", firstFew(d.Classes, func(name string) string { return fmt.Sprintf("%d for %q", slices.Index(d.Classes, name), name) }))
+	spellings := map[string]string{}
+	for _, name := range d.Classes {
+		if other, ok := spellings[strings.ToLower(name)]; ok {
+			d.note("%q and %q are two classes; spell them alike if they are one", other, name)
+		}
+		spellings[strings.ToLower(name)] = name
+	}
 }
 
 // relabel gives each image the label places[label]. It returns s itself if that changes nothing.
@@ -78,12 +119,13 @@ func (s *Images) relabel(places []int32) *Images {
 	if s == nil {
 		return nil
 	}
-	labels := make([]int32, s.Count())
+	out := *s
+	out.Labels = make([]int32, s.Count())
 	for i, label := range s.Labels {
-		labels[i] = places[label]
+		out.Labels[i] = places[label]
 	}
-	if slices.Equal(labels, s.Labels) {
+	if slices.Equal(out.Labels, s.Labels) {
 		return s
 	}
-	return &Images{Shape: s.Shape, Pixels: s.Pixels, Labels: labels}
+	return &out
 }

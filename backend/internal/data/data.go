@@ -1,25 +1,21 @@
-// Package data reads labelled images into memory.
+// Package data loads labelled images, and fits them to models.
 //
-// Load turns a name or a path into a Data: a training part, a validation part and the names of the classes. A path
-// becomes a folder, which is a list of files on disk, in an archive or in the program itself. The first row of the
-// table of formats that claims one of those files then reads it. A name is a row of the table of sets, which says
-// where to look for such a folder and how to download it.
+// Load turns a name or a path into a Data: a training part, a validation part and the names of the classes. Package
+// format reads the path. A name is a row of the table of sets, which says where to look for such a path and how to
+// download it. Encoded pictures are then decoded on all cores, which finds the unreadable ones.
 //
-// Pixels stay bytes, as the source has them. A model's own settings decide what it is fed: For fits a Data to them,
-// ReadImage does so for one picture, and the device standardises each batch.
+// Pixels stay bytes. A small list of them is in memory, and a large one in a file of package cache, of which a split
+// or a sample is only a list of rows. A model's own settings decide what it is fed: For fits a Data to them, always
+// from the originals, ReadImage does so for one picture, and the device standardises each batch.
 package data
 
 import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 
 	"pith/backend/internal/model"
 )
-
-// maxBytes bounds one file, unpacked, and the pixels of one part. Everything is held in memory.
-const maxBytes = 4 << 30
 
 // Data is a set of labelled images. It is never changed once it is made.
 type Data struct {
@@ -29,6 +25,9 @@ type Data struct {
 	Train, Val, Test *Images
 	// Classes has a name for each label. Where the source has none, they are "0", "1" and so on.
 	Classes []string
+	// Named is set if the source gives each image a name, as folders do, and not a number. Its classes then never
+	// match by index.
+	Named bool
 	// Resize is how a model built on this data fits other pictures to its shape. Empty means "crop".
 	Resize string
 	// Seed decides which images Sample draws.
@@ -46,13 +45,11 @@ func (d *Data) Input() model.Input {
 	images := cmp.Or(d.Train, d.Val)
 	in := model.Input{Shape: images.Shape, Resize: cmp.Or(d.Resize, "crop"), Color: "rgb"}
 	channels := images.Shape.C
-	count := float64(len(images.Pixels) / channels)
+	count := float64(images.Count() * images.Shape.H * images.Shape.W)
+	// A file that cannot be read fails in whatever uses the model next.
+	moments := remembered(images, "moments", images.moments)
 	for c := range channels {
-		var sum, squares uint64
-		for i := c; i < len(images.Pixels); i += channels {
-			v := uint64(images.Pixels[i])
-			sum, squares = sum+v, squares+v*v
-		}
+		sum, squares := moments[c][0], moments[c][1]
 		mean := float64(sum) / count
 		// The conversion keeps the product from being fused, so every processor gives the same bits.
 		variance := float64(squares)/count - float64(mean*mean)
@@ -65,21 +62,25 @@ func (d *Data) Input() model.Input {
 	return in
 }
 
+// moments returns the sum of each channel's values, and that of their squares.
+func (s *Images) moments() ([][2]uint64, error) {
+	moments := make([][2]uint64, s.Shape.C)
+	return moments, s.scan(func(pixels []uint8) error {
+		for c := range moments {
+			sum, squares := moments[c][0], moments[c][1]
+			for i := c; i < len(pixels); i += len(moments) {
+				v := uint64(pixels[i])
+				sum, squares = sum+v, squares+v*v
+			}
+			moments[c] = [2]uint64{sum, squares}
+		}
+		return nil
+	})
+}
+
 // clone returns a copy to which notes may be added. The images are shared.
 func (d *Data) clone() *Data {
 	c := *d
 	c.Notes = slices.Clone(d.Notes)
 	return &c
 }
-
-// numbers returns the names of classes that have none.
-func numbers(count int) []string {
-	names := make([]string, count)
-	for i := range names {
-		names[i] = strconv.Itoa(i)
-	}
-	return names
-}
-
-// unnamed reports whether a list of classes says no more than their order.
-func unnamed(classes []string) bool { return slices.Equal(classes, numbers(len(classes))) }

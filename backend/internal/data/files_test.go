@@ -15,15 +15,40 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"pith/backend/internal/data/format"
 	"pith/backend/internal/model"
 )
 
-// TestMain takes away the real addresses, so that no test can reach one.
+// TestMain takes away the real addresses, so that no test can reach one, and the user's cache.
 func TestMain(m *testing.M) {
 	for _, s := range sets {
 		s.address = ""
 	}
-	os.Exit(m.Run())
+	home, err := os.MkdirTemp("", "pith-data")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	_, _ = os.Setenv("HOME", home), os.Setenv("XDG_CACHE_HOME", home) // the names are valid
+	m.Run()
+}
+
+var numbers = format.Numbers
+
+// mapAll makes every list a file, for one test.
+func mapAll(t *testing.T) {
+	inMemory = 1
+	t.Cleanup(func() { inMemory = 0 })
+}
+
+// image returns the pixels of one image of a list that has Pixels.
+func (s *Images) image(i int) []uint8 { return s.Pixels[i*s.Shape.Len():][:s.Shape.Len()] }
+
+// pixelsOf reads all of any list.
+func pixelsOf(t *testing.T, s *Images) (all []uint8) {
+	t.Helper()
+	check(t, s.scan(func(pixels []uint8) error { all = append(all, pixels...); return nil }))
+	return all
 }
 
 // files maps paths to contents.
@@ -47,6 +72,13 @@ func (f files) with(name string, contents []byte) files {
 	if c[name] = contents; contents == nil {
 		delete(c, name)
 	}
+	return c
+}
+
+// and returns the files of both.
+func (f files) and(more files) files {
+	c := maps.Clone(f)
+	maps.Copy(c, more)
 	return c
 }
 
@@ -166,6 +198,13 @@ func fails(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got the error %v, want one with %q", err, want)
+	}
+}
+
+func skipped(t *testing.T, d *Data, want ...string) {
+	t.Helper()
+	if !slices.EqualFunc(d.Problems, want, strings.HasPrefix) {
+		t.Errorf("got the problems %q, want ones that start %q", d.Problems, want)
 	}
 }
 

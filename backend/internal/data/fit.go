@@ -1,28 +1,40 @@
 package data
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"image"
-	"math"
+	"runtime"
 	"slices"
 
-	"golang.org/x/image/draw"
-	"golang.org/x/image/math/f64"
-
+	"pith/backend/internal/data/cache"
+	"pith/backend/internal/data/picture"
 	"pith/backend/internal/model"
 )
 
+// Watch can stop slow work on images, and hears how far it is. Its zero value does neither.
+type Watch struct {
+	Context context.Context
+	// Progress is called from one goroutine at a time. The last call for a piece of work has done equal to total.
+	Progress func(what string, done, total int64)
+}
+
+func (w Watch) context() context.Context { return cmp.Or(w.Context, context.Background()) }
+
 // For returns the data as a valid model takes it: images in its shape and order of colours, and labels that count
-// its outputs. Classes match by name, or by index where the model or the source has no names. Parts that need no
-// change are shared, and Notes gains a line for each assumption.
-func (d *Data) For(m *model.Model) (*Data, error) {
+// its outputs. Classes match by name, or by index where the source numbers them. Parts that need no change are
+// shared, and Notes gains a line for each assumption.
+func (d *Data) For(m *model.Model) (*Data, error) { return Watch{}.For(d, m) }
+
+// For is Data.For, watched. So is a later call of Fit or ForCropping on a list that it fitted.
+func (w Watch) For(d *Data, m *model.Model) (*Data, error) {
 	out := d.clone()
 	places, err := out.adoptClasses(m)
 	if err != nil {
 		return nil, err
 	}
 	for _, part := range []**Images{&out.Train, &out.Val, &out.Test} {
-		if *part, err = (*part).relabel(places).Fit(m.Input); err != nil {
+		if *part, err = w.Fit((*part).relabel(places), m.Input); err != nil {
 			return nil, err
 		}
 	}
@@ -36,116 +48,173 @@ func (d *Data) For(m *model.Model) (*Data, error) {
 	return out, nil
 }
 
-// adoptClasses gives d the model's classes, and returns the new label for each old one.
-func (d *Data) adoptClasses(m *model.Model) ([]int32, error) {
-	const wayOut = "use load_model(..., head_for=data) for a new one"
-	have, want := d.Classes, m.Classes
-	if len(want) == 0 {
-		want = numbers(m.Outputs())
-	}
-	byIndex := matchByIndex(have, want)
-	// Labels with no names show only how many classes there are at least: an evaluation set may lack the last ones.
-	mayBeShort := d.Train == nil && unnamed(have)
-	places, missing := matchClasses(have, want, d.Train, d.Val, d.Test)
-	switch {
-	case len(have) != len(want) && (missing != "" || byIndex && !mayBeShort):
-		return nil, fmt.Errorf("data has %d classes, but the model's head has %d; %s", len(have), len(want), wayOut)
-	case missing != "":
-		return nil, fmt.Errorf("data has the class %q, but the model's head has no output of that name; %s, or classes= to rename its outputs", missing, wayOut)
-	case slices.Equal(have, want):
-	case byIndex && unnamed(have):
-		d.note("the data's %d classes have no names, so they match the model's %d outputs by index", len(have), len(want))
-	case byIndex:
-		d.note("the model's outputs have no names, so they match the data's classes by index")
-		return places, nil
-	case len(have) < len(want):
-		d.note("the data has %d of the model's %d classes, matched by name", len(have), len(want))
-	}
-	d.Classes = want
-	return places, nil
-}
+// Fit returns the images in the input's shape and order of colours, made from their originals. It returns s itself if
+// that changes nothing.
+func (s *Images) Fit(in model.Input) (*Images, error) { return Watch{}.Fit(s, in) }
 
-// Fit returns the images in the input's shape and order of colours. It returns s itself if that changes nothing.
-func (s *Images) Fit(in model.Input) (*Images, error) {
-	if s == nil || s.Shape == in.Shape && (in.Shape.C != 3 || in.Color != "bgr") {
-		return s, nil
+// Fit is Images.Fit, watched.
+func (w Watch) Fit(s *Images, in model.Input) (*Images, error) { return w.fit(s, picture.FrameOf(in)) }
+
+// ForCropping returns every whole picture in the input's channels and order of colours, for random crops to be cut
+// from. Photographs are stretched to the input's size divided by 0.875, and Aspects has their true proportions.
+// Pictures that all have one size keep it, with nil Aspects, unless they are photographs that are larger than that.
+func (s *Images) ForCropping(in model.Input) (*Images, error) { return Watch{}.ForCropping(s, in) }
+
+// ForCropping is Images.ForCropping, watched.
+func (w Watch) ForCropping(s *Images, in model.Input) (*Images, error) {
+	if s == nil {
+		return nil, nil
 	}
-	if err := canFit(s.Shape, in); err != nil {
+	frame := picture.FrameOf(in).Whole()
+	own, same := cmp.Or(s.original, s).Shape, true
+	if s.photos != nil {
+		own, same = commonShape(s.photos)
+		same = same && own.H <= frame.Shape.H && own.W <= frame.Shape.W
+	}
+	if same {
+		frame.Shape.H, frame.Shape.W = own.H, own.W
+		return w.fit(s, frame)
+	}
+	out, err := w.fit(s, frame)
+	if err != nil {
 		return nil, err
 	}
-	if err := fitsMemory(s.Count(), in.Shape); err != nil {
-		return nil, fmt.Errorf("the model takes larger images than the data has: %w; use data.sample(train=N, val=N)", err)
-	}
-	out := &Images{Shape: in.Shape, Pixels: make([]uint8, 0, s.Count()*in.Shape.Len()), Labels: s.Labels, original: s}
-	picture := image.NewRGBA(image.Rect(0, 0, s.Shape.W, s.Shape.H))
-	for i := range s.Count() {
-		pixels, channels := s.image(i), s.Shape.C
-		for p := range s.Shape.H * s.Shape.W {
-			pixel := pixels[p*channels:]
-			copy(picture.Pix[4*p:], []uint8{pixel[0], pixel[1%channels], pixel[2%channels], 255})
-		}
-		out.Pixels = appendFitted(out.Pixels, picture, in)
+	for _, p := range out.photos {
+		out.Aspects = append(out.Aspects, float32(p.Shape.W)/float32(p.Shape.H))
 	}
 	return out, nil
 }
 
-func canFit(from model.Shape, in model.Input) error {
-	for _, channels := range []int{from.C, in.Shape.C} {
-		if channels != 1 && channels != 3 {
-			return fmt.Errorf("images of the shape %v cannot be fitted to the model's %v: only grey and colour images can be converted", from, in.Shape)
+// fit returns a list with Pixels. For photographs it is always a new one, without Aspects.
+func (w Watch) fit(s *Images, frame picture.Frame) (*Images, error) {
+	if s == nil {
+		return nil, nil
+	}
+	if w.Context == nil {
+		w = s.watch
+	}
+	out := &Images{Shape: frame.Shape, Labels: s.Labels, photos: s.photos, frame: frame, cache: s.cache, watch: w}
+	// source has the wanted pixels if ready is set, and otherwise is what they are made from.
+	source, ready := s, s.frame == frame
+	if s.photos == nil {
+		out.original = cmp.Or(s.original, s)
+		if !ready {
+			source, ready = out.original, frame.Keeps(out.original.Shape)
 		}
 	}
-	if placements[in.Resize] == nil {
-		return fmt.Errorf("resize must be crop, stretch or pad, not %q", in.Resize)
+	switch {
+	case ready && source.rows == nil && source == s && s.photos == nil:
+		return s, nil
+	case ready && source.rows == nil:
+		out.Pixels, out.file = source.Pixels, source.file
+		return out, nil
+	case !ready:
+		if err := frame.Check(source.Shape); err != nil {
+			return nil, err
+		}
+	}
+	blob, err := w.makePixels(source, frame, ready)
+	if err != nil {
+		return nil, err
+	}
+	return out.hold(blob), nil
+}
+
+// makePixels returns a list's images in a frame, from the cache if they are there. If ready is set it only gathers them.
+func (w Watch) makePixels(s *Images, frame picture.Frame, ready bool) (*cache.Blob, error) {
+	size := int64(s.Count()) * int64(frame.Shape.Len())
+	// What is small and quick to make again is not worth a file.
+	key, decodes := "", s.photos != nil && !ready
+	if decodes {
+		key = photoKey(s.photos, frame)
+	} else if s.cache.Large(size) {
+		key = cache.Key("fitted", s.pixelKey(), frame, ready)
+	}
+	if blob, ok := s.cache.Recall(w.context(), key, new(bool)); ok && blob.Len() == size {
+		return blob, nil
+	}
+	writer := s.cache.NewWriter()
+	defer writer.Discard()
+	if err := writer.Expect(size); err != nil {
+		return nil, fmt.Errorf("%d images of the shape %v: %w; or use data.sample(train=N, val=N)", s.Count(), frame.Shape, err)
+	}
+	err := inOrder(w, fmt.Sprintf("fitting images to %v", frame.Shape), s.Count(), func(i int) ([]uint8, error) {
+		if decodes {
+			return s.photos[i].fit(frame)
+		}
+		pixels := make([]uint8, s.Shape.Len())
+		if err := s.Read(pixels, []int32{int32(i)}); err != nil || ready {
+			return pixels, err
+		}
+		return frame.Fit(picture.Picture{Shape: s.Shape, Pixels: pixels}), nil
+	}, func(pixels []uint8) error {
+		_, err := writer.Write(pixels)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	blob, err := writer.Finish(key != "")
+	if err == nil && key != "" {
+		s.cache.Remember(key, blob, true)
+	}
+	return blob, err
+}
+
+// inOrder does count pieces of work on all cores, and passes their results to use in order. Only a few wait at a time.
+func inOrder[T any](w Watch, what string, count int, work func(i int) (T, error), use func(T) error) error {
+	type result struct {
+		value T
+		err   error
+	}
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	ctx, cancel := context.WithCancel(w.context())
+	defer cancel()
+	start := func(i int) chan result {
+		done := make(chan result, 1)
+		go func() {
+			cores <- struct{}{}
+			defer func() { <-cores }()
+			r := result{err: ctx.Err()}
+			if r.err == nil {
+				r.value, r.err = work(i)
+			}
+			done <- r
+		}()
+		return done
+	}
+	if w.Progress != nil {
+		defer w.Progress(what, int64(count), int64(count))
+	}
+	var waiting []chan result
+	for i := range count {
+		for len(waiting) < 8*cap(cores) && i+len(waiting) < count {
+			waiting = append(waiting, start(i+len(waiting)))
+		}
+		r := <-waiting[0]
+		if waiting = slices.Delete(waiting, 0, 1); r.err == nil {
+			r.err = use(r.value)
+		}
+		if r.err != nil {
+			return r.err
+		}
+		if w.Progress != nil {
+			w.Progress(what, int64(i), int64(count))
+		}
 	}
 	return nil
 }
 
-// centralShare is the part of a picture's shorter side that "crop" keeps: 224 of 256, as on ImageNet.
-const centralShare = 0.875
-
-// placements says how much each way of resizing scales a picture, given the scales that would make each of its sides
-// fit exactly. The scaled picture is then centred on a black frame.
-var placements = map[string]func(across, down float64) (float64, float64){
-	"stretch": func(across, down float64) (float64, float64) { return across, down },
-	"pad":     func(across, down float64) (float64, float64) { return min(across, down), min(across, down) },
-	"crop": func(across, down float64) (float64, float64) {
-		scale := max(across, down) / centralShare
-		return scale, scale
-	},
-}
-
-// appendFitted adds an opaque picture to pixels, as the input takes it.
-func appendFitted(pixels []uint8, picture *image.RGBA, in model.Input) []uint8 {
-	if frame := image.Rect(0, 0, in.Shape.W, in.Shape.H); picture.Rect != frame {
-		picture = resample(picture, frame, in.Resize)
+// ReadImage decodes a picture as picture.Decode does, and returns it as a list of one image that the input takes, with
+// the label 0. The caller adds the file's name to an error.
+func ReadImage(contents []byte, in model.Input) (*Images, error) {
+	p, err := picture.Decode(contents)
+	if err != nil {
+		return nil, err
 	}
-	for p := 0; p < len(picture.Pix); p += 4 {
-		r, g, b := picture.Pix[p], picture.Pix[p+1], picture.Pix[p+2]
-		switch {
-		case in.Shape.C == 1: // ITU-R 601 luma, in 16-bit fixed point
-			pixels = append(pixels, uint8((19595*int(r)+38470*int(g)+7471*int(b)+1<<15)>>16))
-		case in.Color == "bgr":
-			pixels = append(pixels, b, g, r)
-		default:
-			pixels = append(pixels, r, g, b)
-		}
+	frame := picture.FrameOf(in)
+	if err := frame.Check(p.Shape); err != nil {
+		return nil, err
 	}
-	return pixels
-}
-
-// resample scales with a triangle filter that widens as the picture shrinks, so that every pixel counts. Sizes and
-// offsets are whole pixels, rounded as torchvision's Resize and CenterCrop round them.
-func resample(picture *image.RGBA, frame image.Rectangle, resize string) *image.RGBA {
-	place := func(side, frameSide int, scale float64) (exact, offset float64) {
-		scaled := max(math.Floor(float64(side)*scale+1e-6), 1)
-		return scaled / float64(side), math.RoundToEven((float64(frameSide) - scaled) / 2)
-	}
-	w, h := picture.Rect.Dx(), picture.Rect.Dy()
-	across, down := placements[resize](float64(frame.Dx())/float64(w), float64(frame.Dy())/float64(h))
-	across, left := place(w, frame.Dx(), across)
-	down, top := place(h, frame.Dy(), down)
-	out := image.NewRGBA(frame)
-	draw.BiLinear.Transform(out, f64.Aff3{across, 0, left, 0, down, top}, picture, picture.Rect, draw.Src, nil)
-	return out
+	return &Images{Shape: in.Shape, Pixels: frame.Fit(p), Labels: []int32{0}}, nil
 }

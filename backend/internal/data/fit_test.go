@@ -18,6 +18,8 @@ func head(shape model.Shape, outputs int, classes ...string) *model.Model {
 func TestClassesMatchTheModel(t *testing.T) {
 	images := &Images{Shape: dot, Pixels: []uint8{1, 2}, Labels: []int32{0, 1}}
 	named := &Data{Train: images, Val: images, Classes: []string{"cat", "dog"}}
+	folders := &Data{Train: images, Val: images, Classes: []string{"cat", "dog"}, Named: true}
+	digits := &Data{Val: images, Classes: []string{"1", "2"}, Named: true}
 	numbered := &Data{Train: images, Val: images, Classes: numbers(2)}
 	for _, c := range []struct {
 		data    *Data
@@ -34,6 +36,14 @@ func TestClassesMatchTheModel(t *testing.T) {
 		{numbered, head(dot, 2, "dog", "cat"), []int32{0, 1}, []string{"dog", "cat"}, "by index"},
 		{numbered, head(dot, 2, "1", "0"), []int32{1, 0}, []string{"1", "0"}, ""},
 		{&Data{Val: images, Classes: numbers(2)}, head(dot, 3), []int32{0, 1}, numbers(3), "by index"},
+		{folders, head(dot, 2, "dog", "cat"), []int32{1, 0}, []string{"dog", "cat"}, ""},
+		{&Data{Val: images, Classes: numbers(2), Named: true}, head(dot, 2), []int32{0, 1}, numbers(2), ""},
+		{digits, head(dot, 3, "0", "1", "2"), []int32{1, 2}, numbers(3), "matched by name"},
+		{digits, head(dot, 2), nil, nil, "have none"},
+		{folders, head(dot, 2), nil, nil, `have names ("cat", "dog"), but the model's 2 outputs have none; use load_model(..., classes=[...])`},
+		{folders, head(dot, 2, "0", "1"), nil, nil, "have none"},
+		{folders, head(dot, 1000), nil, nil, "head_for=data"},
+		{folders, head(dot, 3, "cat", "owl", "hen"), nil, nil, `data has the class "dog"`},
 		{named, head(dot, 1000), nil, nil, "data has 2 classes, but the model's head has 1000; use load_model(..., head_for=data) for a new one"},
 		{named, head(dot, 3, "a", "b", "c"), nil, nil, "data has 2 classes, but the model's head has 3"},
 		{numbered, head(dot, 3, "a", "b", "c"), nil, nil, "data has 2 classes, but the model's head has 3"},
@@ -80,5 +90,8 @@ func TestImagesFitTheModel(t *testing.T) {
 	_, err := grey.Fit(model.Input{Shape: model.Shape{C: 4, H: 1, W: 2}, Resize: "crop"})
 	fails(t, err, "only grey and colour")
 	_, err = grey.Fit(model.Input{Shape: model.Shape{C: 3, H: 1 << 16, W: 1 << 16}, Resize: "crop"})
-	fails(t, err, "use data.sample")
+	fails(t, err, "120 million pixels")
+	many := &Images{Shape: dot, Pixels: make([]uint8, 1<<22), Labels: make([]int32, 1<<22)}
+	_, err = many.Fit(model.Input{Shape: model.Shape{C: 3, H: 1 << 13, W: 1 << 13}, Resize: "crop"})
+	fails(t, err, "GB free; make room there, or move it with XDG_CACHE_HOME; or use data.sample")
 }

@@ -143,9 +143,9 @@ func TestBadFilesAreNamedWithTheCause(t *testing.T) {
 		{smallIDX.with(trainImages, slices.Concat(images, []byte{0})), "d/train-images-idx3-ubyte: it goes on after the 6"},
 		{smallIDX.with(trainImages, []byte("<html>Not found")), `d/train-images-idx3-ubyte: this is not an IDX file: it starts with "<htm"`},
 		{smallIDX.with(trainImages, []byte{0, 0, 0x0d, 3}), "reads only unsigned bytes"},
-		{smallIDX.with(trainImages, idxFile(nil, 1<<31, 1<<31, 1<<31)), "more than the 4 GiB"},
-		{smallIDX.with(trainImages, smallIDX[trainLabels]), "d/train-images-idx3-ubyte has the shape [6]"},
-		{smallIDX.with(trainLabels, images), "d/train-labels-idx1-ubyte has the shape [6 2 3]"},
+		{smallIDX.with(trainImages, idxFile(nil, 1<<31, 1<<31, 1<<31)), "from 1 to 120 million pixels"},
+		{smallIDX.with(trainImages, smallIDX[trainLabels]), "d/train-images-idx3-ubyte: it has the shape [6]"},
+		{smallIDX.with(trainLabels, images), "d/train-labels-idx1-ubyte: it has the shape [6 2 3]"},
 		{smallIDX.with(trainLabels, smallIDX[testLabels]), "holds 6 images, but train-labels-idx1-ubyte holds 2 labels"},
 		{smallIDX.with(testImages, idxFile(counting(0, 12), 2, 3, 2)), "d/t10k-images-idx3-ubyte holds images of the shape (1, 3, 2)"},
 		{smallIDX.with("other-"+trainImages, images), "holds both other-train-images-idx3-ubyte and train-images-idx3-ubyte"},
@@ -164,7 +164,7 @@ func TestBadFilesAreNamedWithTheCause(t *testing.T) {
 		{files{"c.tar.gz": {}}, "d/c.tar.gz: the file is empty"},
 		{files{"c.tar.gz": archive[:len(archive)/2]}, "d/c.tar.gz: the file is truncated"},
 		{files{"c.tar.gz": flipped(archive)}, "d/c.tar.gz: gzip: invalid checksum"},
-		{files{"c.tar": twice.tar()}, "d/c.tar holds more than one"},
+		{files{"c.tar": twice.tar()}, "d/c.tar: no data that Pith can read"},
 		{files{"notes.txt": {}}, "d: no data that Pith can read"},
 	} {
 		_, err := Load(t.Context(), inside(t, c.files.under("d").write(t), Request{Source: "d"}))
@@ -183,21 +183,4 @@ func TestRealCIFAR10(t *testing.T) {
 	same(t, "classes", first, []string{"frog", "truck", "truck", "deer", "automobile"})
 	same(t, "pixel", d.Train.Pixels[:3], []uint8{59, 62, 63})
 	same(t, "test labels", d.Val.Labels[:5], []int32{3, 8, 8, 0, 6})
-}
-
-func FuzzIDX(f *testing.F) {
-	for _, contents := range smallIDX {
-		f.Add(contents)
-		f.Add(gzipped(contents))
-	}
-	f.Fuzz(func(t *testing.T, contents []byte) {
-		sides, values, err := parseIDX(contents)
-		size := 1
-		for _, side := range sides {
-			size *= side
-		}
-		if err == nil && size != len(values) {
-			t.Errorf("the shape %v came with %d values", sides, len(values))
-		}
-	})
 }

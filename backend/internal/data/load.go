@@ -5,14 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+
+	"pith/backend/internal/data/cache"
+	"pith/backend/internal/data/format"
+	"pith/backend/internal/data/picture"
 )
 
 // Request says what to load, and what may be touched to do so.
 type Request struct {
 	// Source is the name of a set, or a file or folder. Without it, Val alone gives data for evaluation.
 	Source string
-	// Val and Test are names or paths too. Of a source that has a test part, they take that part.
+	// Val and Test are names or paths too. Each takes its own part of a source, or else the other's.
 	Val, Test string
 	// ValFraction, in place of Val, sets that share of the training images aside.
 	ValFraction float64
@@ -24,7 +29,7 @@ type Request struct {
 
 	// Folders are searched for a named set, in order, ahead of the cache.
 	Folders []string
-	// Cache is the folder that downloads go to. Empty means pith/data in the user's cache.
+	// Cache is the folder that downloads and decoded images go to. Empty means pith/data in the user's cache.
 	Cache string
 	// Offline forbids downloads.
 	Offline bool
@@ -33,12 +38,9 @@ type Request struct {
 	// fixed places of named sets, in the cache and among the system's packages, are read without it.
 	// Nil permits everything, and starts relative paths at the working folder.
 	Resolve func(path string) (string, error)
-	// Progress, if set, hears how many bytes of a file have been read or downloaded.
+	// Progress, if set, hears how many bytes of a file have been read or downloaded, or how many pictures decoded.
 	Progress func(what string, done, total int64)
 }
-
-// defaultSize is the size of photographs where a request gives none.
-var defaultSize = [2]int{224, 224}
 
 func (r Request) validate() error {
 	switch {
@@ -50,21 +52,25 @@ func (r Request) validate() error {
 		return fmt.Errorf("val must be a path, or a fraction between 0 and 1, not %g", r.ValFraction)
 	case r.Size != [2]int{} && min(r.Size[0], r.Size[1]) < 1:
 		return fmt.Errorf("size must be at least 1 pixel each way, not %dx%d", r.Size[0], r.Size[1])
-	case r.Resize != "" && placements[r.Resize] == nil:
-		return fmt.Errorf("resize must be crop, stretch or pad, not %q", r.Resize)
 	}
-	return nil
+	frame := r.frameFor(nil)
+	return frame.Check(frame.Shape)
 }
 
-// source is what one name or path holds. At least one of its parts is there.
-type source struct {
-	train, test *Images
-	// noTrain is the error to give if a missing train is needed.
-	noTrain error
-	classes []string
-	// set is the name of the set that the contents show it to be, if they do.
-	set             string
-	notes, problems []string
+// inMemory is the size of the largest list that is not mapped. Zero leaves it to package cache.
+var inMemory int64
+
+// loader serves one request.
+type loader struct {
+	Request
+	watch Watch
+	disk  *format.Disk
+	// data is being filled. told holds its notes and problems, since a source may be opened twice.
+	data *Data
+	told map[string]bool
+	// first names the first part. The others are fitted to its frame.
+	first string
+	frame picture.Frame
 }
 
 // Load reads the data that the request names.
@@ -72,103 +78,193 @@ func Load(ctx context.Context, r Request) (*Data, error) {
 	if err := r.validate(); err != nil {
 		return nil, err
 	}
-	l := &loader{ctx: ctx, Request: r}
-	d := &Data{Name: cmp.Or(r.Source, r.Val), Resize: r.Resize, Seed: r.Seed}
-	var main *source
-	var err error
-	if r.Source != "" {
-		if main, err = l.include(d, r.Source); err != nil {
-			return nil, err
-		}
-		if main.train == nil {
-			return nil, fmt.Errorf("%w; to evaluate on what is there, use load_data(val=%q)", main.noTrain, r.Source)
-		}
-		d.Train, d.Classes = main.train, main.classes
+	l := &loader{
+		Request: r, watch: Watch{ctx, r.Progress}, told: map[string]bool{},
+		disk: &format.Disk{Context: ctx, Resolve: r.Resolve, Progress: r.Progress, Cache: cache.Cache{Memory: inMemory}},
+		data: &Data{Name: cmp.Or(r.Source, r.Val), Resize: r.Resize, Seed: r.Seed},
 	}
-	if d.Val, err = l.heldOut(d, r.Val); err != nil {
-		return nil, fmt.Errorf("val: %w", err)
+	if r.Cache != "" {
+		l.disk.Cache.Folder = filepath.Join(r.Cache, "decoded")
 	}
-	if d.Test, err = l.heldOut(d, r.Test); err != nil {
-		return nil, fmt.Errorf("test: %w", err)
+	// After cancelling, files seem to be missing.
+	if err := l.load(); err != nil || ctx.Err() != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	l.data.review(r.Size)
+	return l.data, nil
+}
+
+func (l *loader) load() (err error) {
+	d := l.data
+	var main *format.Source
+	if l.Source != "" {
+		if main, err = l.include(l.Source); err != nil {
+			return err
+		}
+		if main.Train == nil {
+			return fmt.Errorf("%w; to evaluate on what is there, use load_data(val=%q)", main.NoTrain, l.Source)
+		}
+		if d.Train, err = l.images(main.Train); err != nil {
+			return err
+		}
+	}
+	if d.Val, err = l.heldOut(l.Val, false); err != nil {
+		return fmt.Errorf("val: %w", err)
+	}
+	if d.Test, err = l.heldOut(l.Test, true); err != nil {
+		return fmt.Errorf("test: %w", err)
 	}
 	if d.Val == nil {
-		if err := d.chooseVal(main, r.ValFraction); err != nil {
-			return nil, fmt.Errorf("%s: %w", d.Name, err)
-		}
+		return l.chooseVal(main)
 	}
-	d.review(r.Size)
-	return d, nil
+	return nil
 }
 
-// include opens a name or a path, and passes what it has to say on to d.
-func (l *loader) include(d *Data, name string) (*source, error) {
+// include opens a name or a path, and passes on what it has to say.
+func (l *loader) include(name string) (*format.Source, error) {
 	s, err := l.open(name)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		l.tell(s.Notes, s.Problems)
 	}
-	d.Notes, d.Problems = appendNew(d.Notes, s.notes), appendNew(d.Problems, s.problems)
-	return s, nil
+	return s, err
 }
 
-func appendNew(list, more []string) []string {
-	for _, text := range more {
-		if !slices.Contains(list, text) {
-			list = append(list, text)
+func (l *loader) tell(notes, problems []string) {
+	for list, texts := range map[*[]string][]string{&l.data.Notes: notes, &l.data.Problems: problems} {
+		for _, text := range texts {
+			if !l.told[text] {
+				l.told[text], *list = true, append(*list, text)
+			}
 		}
 	}
-	return list
 }
 
-// heldOut loads the images for val= or test=, numbered by d's classes. The first to be loaded gives d its classes.
-func (l *loader) heldOut(d *Data, name string) (*Images, error) {
+// heldOut loads the images for val= or test=.
+func (l *loader) heldOut(name string, forTest bool) (*Images, error) {
 	if name == "" {
 		return nil, nil
 	}
-	s, err := l.include(d, name)
+	s, err := l.include(name)
 	if err != nil {
 		return nil, err
 	}
-	images := cmp.Or(s.test, s.train)
-	if s.test != nil && s.train != nil {
-		d.note("of %s, only the test part serves", name)
+	part := cmp.Or(s.Val, s.Test, s.Train)
+	if forTest {
+		part = cmp.Or(s.Test, part)
 	}
-	if d.Classes == nil {
-		d.Classes = s.classes
-		return images, nil
+	if len(s.Parts()) > 1 {
+		l.data.note("of %s, only the %s part serves", name, partName(s, part))
 	}
-	if images.Shape != d.Shape() {
-		return nil, fmt.Errorf("the images of %s have the shape %v, but those of %s have %v", name, images.Shape, d.Name, d.Shape())
-	}
-	labels, missing := matchClasses(s.classes, d.Classes, images)
-	if missing != "" {
-		return nil, fmt.Errorf("%s has the class %q, which %s lacks", name, missing, d.Name)
-	}
-	return images.relabel(labels), nil
+	return l.images(part)
 }
 
-// chooseVal gives d a validation part where no path names one.
-func (d *Data) chooseVal(main *source, fraction float64) error {
-	why := ""
-	switch {
-	case fraction != 0:
-	case main.test == nil:
-		fraction, why = 0.1, "the source has no test part, so "
-	case d.Test != nil && d.Test.Hash() == main.test.Hash():
-		fraction, why = 0.1, "the source's test part is kept for testing, so "
-	default:
-		d.Val = main.test
-		d.note("validating on the source's own test part (%d images)", d.Val.Count())
-		return nil
+func partName(s *format.Source, part *format.Part) string {
+	if part == s.Val {
+		return "validation"
 	}
-	var err error
-	if d.Train, d.Val, err = main.train.split(fraction, d.Seed); err != nil {
-		return err
+	return "test"
+}
+
+// images returns a part's images in the data's shape and classes. The first part gives it those.
+func (l *loader) images(part *format.Part) (s *Images, err error) {
+	d := l.data
+	l.tell(part.Notes, part.Problems)
+	if d.Classes == nil {
+		d.Classes, d.Named, l.first = part.Classes, part.Named, part.Name
+	}
+	places, byIndex := matchClasses(part.Classes, d.Classes, part.Named)
+	if byIndex && unnamed(part.Classes) != unnamed(d.Classes) {
+		d.note("the classes of %s match those of %s by index", part.Name, d.Name)
+	}
+	if err := l.reportStrangers(part, places); err != nil {
+		return nil, err
+	}
+	if part.Pictures == nil {
+		s = (&Images{Shape: part.Shape, Labels: part.Labels, cache: l.disk.Cache}).hold(part.Pixels)
+	} else {
+		var problems []string
+		if s, problems, err = l.decode(part, l.frame); err != nil {
+			return nil, err
+		}
+		l.tell(nil, problems)
+	}
+	switch {
+	case l.frame == picture.Frame{}:
+		l.frame = picture.Frame{Shape: s.Shape, Resize: cmp.Or(l.Resize, "crop")}
+		if part.Pictures != nil && s.photos == nil && l.Size == [2]int{} && s.Shape != l.frameFor(nil).Shape {
+			d.note("the pictures all have the shape %v, and keep it; give size= to scale them", s.Shape)
+		}
+	case s.Shape != l.frame.Shape && cmp.Or(d.Train, d.Val).photos == nil:
+		return nil, fmt.Errorf("the images of %s have the shape %v, but those of %s have %v", part.Name, s.Shape, d.Name, l.frame.Shape)
+	case s.Shape != l.frame.Shape:
+		if s, err = l.watch.fit(s, l.frame); err != nil {
+			return nil, err
+		}
+		s.watch = Watch{}
+	}
+	s = s.relabel(places)
+	if !slices.Contains(s.Labels, unmatched) {
+		return s, nil
+	}
+	known := make([]bool, s.Count())
+	for i, label := range s.Labels {
+		known[i] = label != unmatched
+	}
+	if !slices.Contains(known, true) {
+		return nil, format.NoneReadable(part.Name, d.Problems)
+	}
+	return s.filter(known, true), nil
+}
+
+// reportStrangers lists the images of classes that the data lacks, which are skipped. Some others must remain.
+func (l *loader) reportStrangers(part *format.Part, places []int32) error {
+	counts, known := make([]int, len(places)), 0
+	for i, label := range part.Labels {
+		if places[label] != unmatched {
+			known++
+			continue
+		}
+		if counts[label]++; part.Pictures != nil {
+			l.tell(nil, []string{format.Skipped(part.Pictures[i].Name, fmt.Sprintf("the training images have no class %q", part.Classes[label]))})
+		}
+	}
+	for label, count := range counts {
+		if count == 0 {
+			continue
+		}
+		lack := fmt.Sprintf("%s has the class %q, which %s lacks", part.Name, part.Classes[label], l.first)
+		if known == 0 {
+			return fmt.Errorf("%s, and they share no other; give their classes the same names", lack)
+		}
+		l.tell([]string{fmt.Sprintf("%s, so its images (%d) are left out", lack, count)}, nil)
+	}
+	return nil
+}
+
+// chooseVal gives the data a validation part where no path names one.
+func (l *loader) chooseVal(main *format.Source) (err error) {
+	d, fraction, why := l.data, l.ValFraction, ""
+	if own := cmp.Or(main.Val, main.Test); fraction == 0 && own == nil {
+		fraction, why = 0.1, "the source has no test part, so "
+	} else if fraction == 0 {
+		if d.Val, err = l.images(own); err != nil {
+			return err
+		}
+		if d.Test == nil || d.Test.Hash() != d.Val.Hash() {
+			d.note("validating on the source's own %s part (%d images)", partName(main, own), d.Val.Count())
+			return nil
+		}
+		fraction, why = 0.1, "the source's test part is kept for testing, so "
+	}
+	whole := d.Train
+	if d.Train, d.Val, err = whole.split(fraction, d.Seed); err != nil {
+		return fmt.Errorf("%s: %w", d.Name, err)
 	}
 	share := "tenth"
 	if fraction != 0.1 {
 		share = fmt.Sprintf("%.4g%%", 100*fraction)
 	}
-	d.note("%svalidating on a stratified %s of the training images (%d of %d, seed %d)", why, share, d.Val.Count(), main.train.Count(), d.Seed)
+	d.note("%svalidating on a stratified %s of the training images (%d of %d, seed %d)", why, share, d.Val.Count(), whole.Count(), d.Seed)
 	return nil
 }
 
@@ -181,9 +277,7 @@ func (d *Data) review(size [2]int) {
 	if same(d.Val, d.Test) {
 		d.note("val and test are the same images, so whatever is tuned on val has seen test")
 	}
-	if have := len(d.Train.byClass()); d.Train != nil && have < len(d.Classes) {
-		d.note("only %d of the %d classes have training images", have, len(d.Classes))
-	}
+	d.reviewClasses()
 	if s := d.Shape(); !slices.Contains([][2]int{{}, defaultSize, {s.H, s.W}}, size) {
 		d.note("size is for photographs; these images keep their own, %dx%d", s.H, s.W)
 	}

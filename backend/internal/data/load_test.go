@@ -62,8 +62,12 @@ func TestHeldOutClassesMatchByName(t *testing.T) {
 	same(t, "val", d.Val.Labels, []int32{2, 1})
 	same(t, "test", d.Test.Labels, []int32{1, 2})
 
-	_, err := Load(t.Context(), inside(t, f.with("b/batches.meta.txt", []byte("dog\nowl")).write(t), Request{Source: "a", Val: "b"}))
-	fails(t, err, `val: b has the class "owl", which a lacks`)
+	d = f.with("b/batches.meta.txt", []byte("dog\nowl")).load(t, Request{Source: "a", Val: "b"})
+	same(t, "val", d.Val.Labels, []int32{1})
+	noted(t, d, `b/test_batch.bin has the class "owl", which a/data_batch_1.bin lacks, so its images (1) are left out`)
+
+	_, err := Load(t.Context(), inside(t, f.with("b/batches.meta.txt", []byte("hen\nowl")).write(t), Request{Source: "a", Val: "b"}))
+	fails(t, err, `has the class "hen", which a/data_batch_1.bin lacks, and they share no other`)
 }
 
 func TestDoubtfulRequestsAreNoted(t *testing.T) {
@@ -77,19 +81,19 @@ func TestBadRequests(t *testing.T) {
 	root := smallIDX.with("c/test_batch.bin", cifarFile(nil, 0)).write(t)
 	check(t, syscall.Mkfifo(filepath.Join(root, "pipe.bin"), 0o644))
 	for want, r := range map[string]Request{
-		"give a source":                              {Test: "."},
-		"between 0 and 1, not 1":                     {Source: ".", ValFraction: 1},
-		"between 0 and 1, not NaN":                   {Source: ".", ValFraction: math.NaN()},
-		"not both":                                   {Source: ".", Val: ".", ValFraction: 0.1},
-		"size must be":                               {Source: ".", Size: [2]int{-1, 4}},
-		`crop, stretch or pad, not "zoom"`:           {Source: ".", Resize: "zoom"},
-		"gone/train.bin: no such file or directory":  {Source: "gone/train.bin"},
-		"test: gone.bin: no such file or directory":  {Source: ".", Test: "gone.bin"},
-		`did you mean "cifar10"?`:                    {Source: "CIFAR-10"},
-		"nor a set that Pith knows (fashion-mini, ":  {Source: "imagenet"},
-		"the images of c have the shape (3, 32, 32)": {Source: ".", Val: "c"},
-		"no class has a second image":                {Source: testImages},
-		"pipe.bin is not a plain file":               {Source: "pipe.bin"},
+		"give a source":                                             {Test: "."},
+		"between 0 and 1, not 1":                                    {Source: ".", ValFraction: 1},
+		"between 0 and 1, not NaN":                                  {Source: ".", ValFraction: math.NaN()},
+		"not both":                                                  {Source: ".", Val: ".", ValFraction: 0.1},
+		"size must be":                                              {Source: ".", Size: [2]int{-1, 4}},
+		`crop, stretch or pad, not "zoom"`:                          {Source: ".", Resize: "zoom"},
+		"gone/train.bin: no such file or directory":                 {Source: "gone/train.bin"},
+		"test: gone.bin: no such file or directory":                 {Source: ".", Test: "gone.bin"},
+		`did you mean "cifar10"?`:                                   {Source: "CIFAR-10"},
+		"nor a set that Pith knows (fashion-mini, ":                 {Source: "imagenet"},
+		"the images of c/test_batch.bin have the shape (3, 32, 32)": {Source: ".", Val: "c"},
+		"no class has a second image":                               {Source: testImages},
+		"pipe.bin is not a plain file":                              {Source: "pipe.bin"},
 	} {
 		_, err := Load(t.Context(), inside(t, root, r))
 		fails(t, err, want)

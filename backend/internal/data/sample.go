@@ -113,26 +113,3 @@ func quotas(classes [][]int, n, spare int) []int {
 	}
 	return quota
 }
-
-// filter returns the images whose mark is the wanted one.
-func (s *Images) filter(marks []bool, wanted bool) *Images {
-	out := &Images{Shape: s.Shape}
-	for i, mark := range marks {
-		if mark == wanted {
-			out.Labels = append(out.Labels, s.Labels[i])
-		}
-	}
-	out.Pixels = make([]uint8, 0, out.Count()*s.Shape.Len())
-	for i, mark := range marks {
-		if mark == wanted {
-			out.Pixels = append(out.Pixels, s.image(i)...)
-		}
-	}
-	return out
-}
-
-// image returns the pixels of one image, not a copy.
-func (s *Images) image(i int) []uint8 {
-	size := s.Shape.Len()
-	return s.Pixels[i*size : (i+1)*size]
-}

@@ -13,7 +13,7 @@ import (
 var dot = model.Shape{C: 1, H: 1, W: 1}
 
 func classCounts(s *Images) []int {
-	counts := make([]int, s.labelCount())
+	counts := make([]int, slices.Max(s.Labels)+1)
 	for _, label := range s.Labels {
 		counts[label]++
 	}

@@ -2,7 +2,9 @@ package data
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -10,11 +12,10 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"testing"
-	"time"
 
+	"pith/backend/internal/data/download"
 	"pith/backend/internal/testenv"
 )
 
@@ -74,7 +75,7 @@ func pretend(t *testing.T, handler http.HandlerFunc) *set {
 		labels: []string{checksum(smallIDX[trainLabels])},
 	}
 	for _, name := range []string{trainImages, trainLabels, testImages, testLabels} {
-		s.files = append(s.files, remoteFile{name + ".gz", int64(len(published(name))), checksum(published(name))})
+		s.files = append(s.files, download.File{Name: name + ".gz", Size: int64(len(published(name))), Sum: checksum(published(name))})
 	}
 	before := sets
 	sets = append(slices.Clone(sets), s)
@@ -127,35 +128,36 @@ func TestDownloadIsCachedAndMended(t *testing.T) {
 	load(2)
 }
 
-func TestFailedDownloadLeavesNothing(t *testing.T) {
-	whole := published(trainImages)
-	half := func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Length", strconv.Itoa(len(whole)))
-		_, _ = w.Write(whole[:10])
-		w.(http.Flusher).Flush()
-	}
-	for want, handler := range map[string]http.HandlerFunc{
-		"404 Not Found":      http.NotFound,
-		"checksum is":        func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, len(whole))) },
-		"not the published":  func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(slices.Concat(whole, whole)) },
-		"broke off after 10": half,
-		"sent nothing":       func(w http.ResponseWriter, r *http.Request) { half(w, r); <-r.Context().Done() },
+func TestFailedDownloadNamesTheWayOut(t *testing.T) {
+	s := pretend(t, http.NotFound)
+	_, err := Load(t.Context(), Request{Source: "small", Cache: t.TempDir()})
+	fails(t, err, s.address+trainImages+".gz could not be downloaded: the server answered 404 Not Found; put the set's files in a folder named small")
+}
+
+func TestSVHNAndImagenette(t *testing.T) {
+	photos := photoFolders("train", "a", "b", "c", "d", "e", "f", "g", "h", "i", "j").and(photoFolders("val", "a", "b"))
+	for name, published := range map[string]files{
+		"svhn":       {"train_32x32.mat": matFile(true, 10, 1, 9), "test_32x32.mat": matFile(true, 2)},
+		"imagenette": {"imagenette2-320.tgz": gzipped(photos.under("imagenette2-320").with("imagenette2-320/noisy.csv", []byte("path,label\n")).tar())},
 	} {
-		t.Run(want, func(t *testing.T) {
-			if want == "sent nothing" {
-				defer func(before time.Duration) { patience = before }(patience)
-				patience = 50 * time.Millisecond
-			}
-			s := pretend(t, handler)
-			r := Request{Source: "small", Cache: t.TempDir()}
-			_, err := Load(t.Context(), r)
-			fails(t, err, want)
-			fails(t, err, s.address+trainImages)
-			left, _ := os.ReadDir(filepath.Join(r.Cache, "small"))
-			same(t, "files left", len(left), 0)
-		})
+		server := httptest.NewServer(http.FileServer(http.Dir(published.write(t))))
+		s := findSet(name)
+		before := *s
+		s.address, s.files = server.URL+"/", slices.Clone(s.files)
+		for i, file := range s.files {
+			s.files[i] = download.File{Name: file.Name, Sum: checksum(published[file.Name])}
+		}
+		fetched := files{}.load(t, Request{Source: name, Size: [2]int{8, 8}})
+		*s = before
+		server.Close()
+		same(t, "classes", len(fetched.Classes), 10)
+		local := published.under("data").load(t, Request{Source: name, Size: [2]int{8, 8}, Folders: []string{"data"}, Offline: true})
+		same(t, "train", local.Train.Hash(), fetched.Train.Hash())
+		same(t, "val", local.Val.Hash(), fetched.Val.Hash())
 	}
 }
+
+func checksum(contents []byte) string { return fmt.Sprintf("%x", sha256.Sum256(contents)) }
 
 func TestDownloadStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())

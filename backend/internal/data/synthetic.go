@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"pith/backend/internal/data/format"
 	"pith/backend/internal/model"
 )
 
-// maxClasses bounds the classes of synthetic data, far above those of any public set.
-const maxClasses = 1 << 20
+// maxBytes bounds synthetic data, which is held in memory.
+const maxBytes = 4 << 30
 
 // Synthetic returns count training images of uniform noise, and a tenth as many for validation: at most 256, unless
 // it takes more to have one of each class that training has. Labels are dealt evenly and shuffled. The same call
@@ -17,8 +18,8 @@ func Synthetic(shape model.Shape, classes, count int) (*Data, error) {
 	switch {
 	case min(shape.C, shape.H, shape.W) < 1:
 		return nil, fmt.Errorf("shape must be (channels, height, width), each at least 1, not %v", shape)
-	case classes < 2 || classes > maxClasses:
-		return nil, fmt.Errorf("classes must be between 2 and %d, not %d", maxClasses, classes)
+	case classes < 2 || classes > format.MaxClasses:
+		return nil, fmt.Errorf("classes must be between 2 and %d, not %d", format.MaxClasses, classes)
 	case count < 1:
 		return nil, fmt.Errorf("count must be at least 1, not %d", count)
 	}
@@ -34,7 +35,7 @@ func Synthetic(shape model.Shape, classes, count int) (*Data, error) {
 		}
 		return s
 	}
-	d := &Data{Name: "synthetic", Classes: numbers(classes)}
+	d := &Data{Name: "synthetic", Classes: format.Numbers(classes)}
 	d.Train = noise(count)
 	d.Val = noise(max(min(count/10, 256), min(classes, count)))
 	return d, nil

@@ -1,9 +1,8 @@
-package data
+package picture
 
 import (
 	"bytes"
 	"encoding/binary"
-	"image"
 )
 
 // exifPrefix leads the EXIF data of a JPEG file, and that of some others.
@@ -95,17 +94,16 @@ var turns = map[int]struct{ mirrorX, mirrorY, transpose bool }{
 }
 
 // upright returns the picture as a viewer shows it.
-func upright(stored *image.RGBA, orientation int) *image.RGBA {
+func (p Picture) upright(orientation int) Picture {
 	turn, ok := turns[orientation]
 	if !ok {
-		return stored
+		return p
 	}
-	w, h := stored.Rect.Dx(), stored.Rect.Dy()
-	frame := stored.Rect
+	w, h, c := p.Shape.W, p.Shape.H, p.Shape.C
+	out := Picture{p.Shape, make([]uint8, len(p.Pixels))}
 	if turn.transpose {
-		frame = image.Rect(0, 0, h, w)
+		out.Shape.H, out.Shape.W = w, h
 	}
-	out := image.NewRGBA(frame)
 	for y := range h {
 		for x := range w {
 			toX, toY := x, y
@@ -118,7 +116,7 @@ func upright(stored *image.RGBA, orientation int) *image.RGBA {
 			if turn.transpose {
 				toX, toY = toY, toX
 			}
-			out.SetRGBA(toX, toY, stored.RGBAAt(x, y))
+			copy(out.Pixels[(toY*out.Shape.W+toX)*c:], p.Pixels[(y*w+x)*c:][:c])
 		}
 	}
 	return out

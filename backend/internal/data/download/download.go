@@ -1,0 +1,156 @@
+// Package download fetches published files, checks them, and continues where an earlier attempt broke off.
+//
+// The bytes gather in a hidden file beside the destination, under a lock that makes a second process wait. Only a
+// file with the published checksum gets its name.
+package download
+
+import (
+	"cmp"
+	"context"
+	"crypto/md5"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// File is a file as it is published.
+type File struct {
+	Name string
+	// Size is zero if it is not known.
+	Size int64
+	// Sum is a SHA-256 or an MD5 checksum, in hexadecimal.
+	Sum string
+}
+
+// patience is how long a server may stay silent.
+var patience = time.Minute
+
+// maxSize bounds a file whose size is not known.
+const maxSize = 4 << 30
+
+// Check returns an error unless the file at path has the published checksum.
+func (f File) Check(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	kind, h := "SHA-256", sha256.New()
+	if len(f.Sum) == 2*md5.Size {
+		kind, h = "MD5", md5.New()
+	}
+	if _, err := io.Copy(h, file); err != nil {
+		return err
+	}
+	if sum := hex.EncodeToString(h.Sum(nil)); sum != f.Sum {
+		return fmt.Errorf("its %s checksum is %s, not the published %s", kind, sum, f.Sum)
+	}
+	return nil
+}
+
+// Fetch downloads the file from an address into a folder. progress hears of the bytes so far.
+func (f File) Fetch(ctx context.Context, address, folder string, progress func(done, total int64)) error {
+	const attempts = 4
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	path, partial := filepath.Join(folder, f.Name), filepath.Join(folder, "."+f.Name+".part")
+	lock := flock.New(filepath.Join(folder, ".lock"))
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return err
+	}
+	if f.Check(path) == nil { // another process has fetched it
+		return nil
+	}
+	var err error
+	for range attempts {
+		before := sizeOf(partial)
+		if err = f.extend(ctx, address, partial, before, progress); err != nil {
+			if ctx.Err() != nil || sizeOf(partial) <= before {
+				break
+			}
+			continue
+		}
+		if err = f.Check(partial); err == nil {
+			return os.Rename(partial, path)
+		}
+		// The fault may lie in the bytes that an earlier attempt left, so a fresh start is worth a try.
+		if os.Remove(partial) != nil || before == 0 {
+			break
+		}
+	}
+	return err
+}
+
+func sizeOf(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
+}
+
+// extend asks for what follows the bytes that the partial file has, and adds that to it.
+func (f File) extend(ctx context.Context, address, partial string, have int64, progress func(done, total int64)) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
+	defer silence.Stop()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	// Without this, the client unpacks a .gz file that a server labels as gzip-encoded, and its checksum changes.
+	request.Header.Set("Accept-Encoding", "identity")
+	if have > 0 {
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", have))
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return errors.Unwrap(err) // the wrapper only repeats the address
+	}
+	defer response.Body.Close()
+	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	switch status := response.StatusCode; {
+	case status == http.StatusOK: // the server sends all of it
+		mode, have = mode|os.O_TRUNC, 0
+	case status == http.StatusRequestedRangeNotSatisfiable && have > 0: // there is no more
+		return nil
+	case status != http.StatusPartialContent || !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", have)):
+		return fmt.Errorf("the server answered %s", response.Status)
+	}
+	file, err := os.OpenFile(partial, mode, 0o644)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	total := cmp.Or(f.Size, have+max(response.ContentLength, 0))
+	// One byte too many is enough to fail the checksum.
+	body := io.LimitReader(response.Body, cmp.Or(f.Size, maxSize)+1-have)
+	for buffer, told := make([]byte, 1<<16), have; ; {
+		n, readErr := body.Read(buffer)
+		silence.Reset(patience)
+		if _, err := file.Write(buffer[:n]); err != nil {
+			return err
+		}
+		if have += int64(n); have-told >= 1<<18 || readErr != nil {
+			progress(min(have, total), total)
+			told = have
+		}
+		if errors.Is(readErr, io.EOF) {
+			return file.Sync()
+		}
+		if readErr != nil {
+			return fmt.Errorf("it broke off after %d of %d bytes, and the next attempt will continue from there: %w", have, total, readErr)
+		}
+	}
+}

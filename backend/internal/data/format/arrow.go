@@ -1,0 +1,80 @@
+package format
+
+import (
+	"io"
+	"strings"
+
+	"github.com/apache/arrow/go/v14/arrow"
+	"github.com/apache/arrow/go/v14/arrow/array"
+	"github.com/apache/arrow/go/v14/arrow/ipc"
+)
+
+// isArrow passes over the files in which Hugging Face's library caches its own steps.
+func isArrow(name string) bool { return endsIn(".arrow")(name) && !strings.HasPrefix(name, "cache-") }
+
+func readArrow(f *Folder, only string) (*Source, error) {
+	return f.readColumns(only, isArrow, openArrow)
+}
+
+// openArrow reads Arrow's stream format. Its file format is the same between 8 leading bytes and a footer.
+func openArrow(r *io.SectionReader) (*columnFile, error) {
+	start := make([]byte, 8)
+	if _, err := io.ReadFull(r, start); err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(string(start), "ARROW1") {
+		_, _ = r.Seek(0, io.SeekStart) // the start is always there
+	}
+	reader, err := ipc.NewReaderFromMessageReader(ipc.NewMessageReader(r, ipc.WithAllocator(bounded)), ipc.WithAllocator(bounded))
+	if err != nil {
+		return nil, err
+	}
+	columns := &columnFile{}
+	columns.features, _ = reader.Schema().Metadata().GetValue(huggingFaceKey)
+	for _, field := range reader.Schema().Fields() {
+		kind := field.Type
+		if parts, ok := kind.(*arrow.StructType); ok {
+			if bytes, ok := parts.FieldByName("bytes"); ok {
+				kind = bytes.Type
+			}
+		}
+		switch id := kind.ID(); {
+		case id == arrow.BINARY || id == arrow.LARGE_BINARY:
+			columns.pictures = append(columns.pictures, field.Name)
+		case arrow.IsInteger(id) || id == arrow.STRING || id == arrow.LARGE_STRING || id == arrow.DICTIONARY:
+			columns.labels = append(columns.labels, field.Name)
+		}
+	}
+	columns.each = func(pictures, labels string, visit func([]byte, string, float64) error) error {
+		for reader.Next() {
+			column := func(name string) arrow.Array { return reader.Record().Column(reader.Schema().FieldIndices(name)[0]) }
+			pictures, labels := column(pictures), column(labels)
+			done, _ := r.Seek(0, io.SeekCurrent) // as above
+			for i := range labels.Len() {
+				label := ""
+				if labels.IsValid(i) {
+					label = strings.Clone(labels.ValueStr(i))
+				}
+				if err := visit(arrowBytes(pictures, i), label, float64(done)/float64(r.Size())); err != nil {
+					return err
+				}
+			}
+		}
+		if reader.Err() != nil {
+			return damaged(reader.Err())
+		}
+		return nil
+	}
+	return columns, nil
+}
+
+func arrowBytes(column arrow.Array, i int) []byte {
+	if column.IsNull(i) {
+		return nil
+	}
+	if parts, ok := column.(*array.Struct); ok {
+		field, _ := parts.DataType().(*arrow.StructType).FieldIdx("bytes")
+		return arrowBytes(parts.Field(field), i)
+	}
+	return column.(interface{ Value(int) []byte }).Value(i)
+}
