@@ -18,6 +18,7 @@ func (g *graph) conv(geometry kernels.Geometry, shape []int, inputs ...node) nod
 		wrt: len(inputs),
 		gradients: func(in []node, _, dy node) []node {
 			x, w, grads := in[0], in[1], make([]node, len(in))
+			g.taps[w] = tap{x, dy}
 			if len(in) > 2 {
 				grads[2] = g.apply(op{name: "bias gradient", kernel: func(in tensors, sum *kernels.Tensor) kernels.Op {
 					return &kernels.ChannelSum{X: in[0], Sum: sum}
@@ -127,8 +128,11 @@ func (g *graph) avgPool(w kernels.Window, shape []int, x node) node {
 }
 
 // loss returns each image's scores. Its gradient is that of a share of the mean loss, and is merged with it as
-// maxPool's is.
-func (g *graph) loss(classes int, smoothing, share float32, logits, targets node) node {
+// maxPool's is. With a scale, the gradient is multiplied by it before it is rounded to the type of the logits.
+func (g *graph) loss(classes int, smoothing, share float32, scale, logits, targets node) node {
+	if scale != nil {
+		logits = g.convert(logits, kernels.F32)
+	}
 	shape := []int{g.tensor(targets).Len(), kernels.ScoreLen}
 	kernel := func(in tensors, scores, dLogits *kernels.Tensor) kernels.Op {
 		return &kernels.SoftmaxLoss{Classes: classes, Smoothing: smoothing, Logits: in[0], Targets: in[1], Scores: scores, DLogits: dLogits}
@@ -138,9 +142,13 @@ func (g *graph) loss(classes int, smoothing, share float32, logits, targets node
 		kernel: func(in tensors, scores *kernels.Tensor) kernels.Op { return kernel(in, scores, nil) },
 		wrt:    1,
 		gradients: func(in []node, scores, _ node) []node {
-			return []node{g.times(share, g.apply(op{name: "loss gradient", kernel: func(in tensors, dLogits *kernels.Tensor) kernels.Op {
+			dLogits := g.times(share, g.apply(op{name: "loss gradient", kernel: func(in tensors, dLogits *kernels.Tensor) kernels.Op {
 				return kernel(in, g.like(scores), dLogits)
-			}}, g.like(logits), slices.Clone(in)...))}
+			}}, g.like(logits), slices.Clone(in)...))
+			if scale != nil {
+				dLogits = g.combine(kernels.Times, dLogits, scale)
+			}
+			return []node{dLogits}
 		},
 	}, kernels.NewTensor(kernels.F32, shape...), logits, targets)
 }

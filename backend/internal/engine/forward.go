@@ -36,13 +36,14 @@ func (c *machine) forward(x *kernels.Tensor) *forward {
 }
 
 // losses returns each image's scores: those of the model's logits, and then those of each auxiliary head.
-func (f *forward) losses(smoothing float32, targets node) []node {
+// Their gradients are multiplied by the scale, if there is one.
+func (f *forward) losses(smoothing float32, scale, targets node) []node {
 	m := f.machine.model
 	classes := f.layout[m.Output()].C
-	scores := []node{f.loss(classes, smoothing, 1, f.values[m.Output()], targets)}
+	scores := []node{f.loss(classes, smoothing, 1, scale, f.values[m.Output()], targets)}
 	for _, l := range m.Layers {
 		if l.Loss > 0 {
-			scores = append(scores, f.loss(classes, smoothing, l.Loss, f.values[l.Name], targets))
+			scores = append(scores, f.loss(classes, smoothing, l.Loss, scale, f.values[l.Name], targets))
 		}
 	}
 	return scores

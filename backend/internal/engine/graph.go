@@ -17,10 +17,18 @@ type graph struct {
 	tensors map[node]*kernels.Tensor
 	leaves  map[*kernels.Tensor]node
 	placed  map[node]bool
+	// taps holds what each convolution's filter gradient is made of, by its filters.
+	taps map[node]tap
 }
 
+// tap is a layer's input, and the gradient of its output.
+type tap struct{ x, dy node }
+
 func newGraph() *graph {
-	return &graph{exprs: gorgonia.NewGraph(), tensors: map[node]*kernels.Tensor{}, leaves: map[*kernels.Tensor]node{}, placed: map[node]bool{}}
+	return &graph{
+		exprs: gorgonia.NewGraph(), tensors: map[node]*kernels.Tensor{}, leaves: map[*kernels.Tensor]node{},
+		placed: map[node]bool{}, taps: map[node]tap{},
+	}
 }
 
 // leaf returns the node of a tensor that the graph does not compute.

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"pith/backend/internal/model"
@@ -11,14 +14,30 @@ import (
 
 // Trainer runs training steps on a device. Each Run gathers the batch at the cursor, goes forward and backward,
 // updates the weights, logs its scores and moves the clock, with no help from the host.
+//
+// Steps that differ in their work, such as those that only accumulate, have programs of their own. The host counts
+// the steps too, so it chooses among them without waiting for the device.
 type Trainer struct {
 	*machine
 	options TrainOptions
-	// filters and vectors are learned, and differ in type and in weight decay. running is the batch norms' own.
-	filters, vectors, running group
-	// grads holds the place of each learned operand's gradient.
-	grads      map[operandKey]*kernels.Tensor
+	// learned holds what the optimizer updates, and running what the batch norms do.
+	learned    []*group
+	running    group
 	rates, log *kernels.Tensor
+	// hits logs the top-k accuracy, if that is asked for.
+	hits *kernels.Tensor
+	// ledger is nil where gradients go straight to the optimizer.
+	ledger *kernels.Tensor
+	// saved is the running statistics after the last batch that did not overflow. It is there with a loss scale.
+	saved   *kernels.Tensor
+	factors []*factors
+
+	course course
+	// variants describes each of the machine's programs.
+	variants []variant
+	// step is the clock's. moved says that it has been set since the last Run.
+	step  int
+	moved bool
 }
 
 // TrainOptions describe a Trainer.
@@ -28,20 +47,19 @@ type TrainOptions struct {
 	Precision kernels.Precision
 	// Picks is the most rows that SetPicks will be given.
 	Picks int
-	// Rates holds the learning rate of each step.
+	// Rates holds the learning rate of each step. An update of several steps takes that of its last.
 	Rates []float32
 	// StepsPerEpoch says where epochs end.
 	StepsPerEpoch int
 	Update        optim.Options
 	Smoothing     float32
-	// Seed decides what dropout drops.
+	// TopK, unless it is zero, is how many guesses Hits allows.
+	TopK int
+	// Seed decides what dropout drops, and the levels of gradient freezing.
 	Seed uint32
 	// State, if set, is what an earlier Trainer's State returned.
 	State map[string]*model.Tensor
 }
-
-// ErrState is the error for a State that another model or optimizer gave.
-var ErrState = errors.New("the optimizer's state does not fit this model and optimizer")
 
 // NewTrainer compiles the training step of a valid float model.
 func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOptions) (*Trainer, error) {
@@ -53,74 +71,77 @@ func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOp
 		return nil, err
 	}
 	c.training, c.seed = true, o.Seed
-	t := &Trainer{machine: c, options: o, grads: map[operandKey]*kernels.Tensor{}}
-	groups := map[role]*group{filters: &t.filters, bias: &t.vectors, affine: &t.vectors, learned: &t.vectors, running: &t.running, fixed: &t.running}
-	for i := range m.Layers {
-		for _, o := range c.layout.operands(&m.Layers[i]) {
-			groups[o.role].add(o)
-		}
+	if o.Precision == kernels.Float16 {
+		o.Update.Scale = cmp.Or(o.Update.Scale, optim.UsualScale())
 	}
-	for _, member := range slices.Concat(t.filters.members, t.vectors.members) {
-		for _, name := range member.sources {
-			if o.State != nil && (o.State[name] == nil || len(o.State[name].F32) != m.Weights[name].Len()) {
-				return nil, ErrState
-			}
-		}
+	levels, groups := o.Update.Freezing.Split(m, o.Update.Frozen)
+	t := &Trainer{machine: c, options: o, course: newCourse(o, groups), moved: true}
+	if t.sortOperands(levels); len(t.learned) == 0 {
+		return nil, errors.New("the model has no weights to train, or all of them are frozen")
 	}
-	t.addGroup(&t.filters, o.Precision.DType(), true)
-	t.addGroup(&t.vectors, kernels.F32, true)
-	t.addGroup(&t.running, kernels.F32, false)
+	for _, g := range t.groups() {
+		t.addWeights(g)
+	}
+	if err := t.addOptimizer(); err != nil {
+		return nil, err
+	}
 	t.rates = c.statics.constant(floats(kernels.F32, o.Rates, len(o.Rates)))
 	t.log = c.statics.zeros(kernels.F32, len(o.Rates), kernels.ScoreLen)
-	if err := c.compile(o.Batches, t.step); err != nil {
+
+	t.variants = t.course.variants(o.Batches, len(t.factors) > 0)
+	numbers := make([]int, len(t.variants))
+	for i := range numbers {
+		numbers[i] = i
+	}
+	err = c.compile(numbers, func(i int) ([]kernels.Op, []*kernels.Tensor, error) {
+		ops, err := t.program(t.variants[i])
+		return ops, nil, err
+	})
+	if err != nil {
 		t.Close()
 		return nil, err
 	}
 	return t, nil
 }
 
-// addGroup gives a group its lists. The layers read it, and write its gradients, as the type.
-func (t *Trainer) addGroup(g *group, dtype kernels.DType, learned bool) {
-	weights := g.pack(t.model.Weights)
-	g.weights = t.statics.add(floats(kernels.F32, weights, g.len))
-	read := g.weights
-	if dtype != kernels.F32 {
-		g.rounded = t.statics.add(floats(dtype, weights, g.len))
-		read = g.rounded
+func (t *Trainer) groups() []*group { return append(slices.Clone(t.learned), &t.running) }
+
+// backward builds the graph from a gathered batch to its scores and to the gradient of every operand that learns at
+// a level of gradient freezing.
+func (t *Trainer) backward(gather *kernels.Gather, level int) (f *forward, scores node, grads []node, err error) {
+	f = t.forward(gather.X)
+	var scale node
+	if t.scaled() {
+		scale = f.leaf(t.statics.within(t.ledger, kernels.LedgerScale, []int{1, 1, 1, 1}))
 	}
-	if learned {
-		g.grads = t.statics.zeros(dtype, g.len)
-		if t.options.State == nil {
-			g.velocity = t.statics.zeros(kernels.F32, g.len)
-		} else {
-			g.velocity = t.statics.add(floats(kernels.F32, g.pack(t.options.State), g.len))
+	losses := f.losses(t.options.Smoothing, scale, f.leaf(gather.Targets))
+
+	// Gorgonia refuses a loss that depends on no parameter, as that of a frozen head might. So it is asked for
+	// every gradient, and lowering drops those that nothing needs.
+	var parameters []node
+	for i := range t.model.Layers {
+		for _, r := range []role{filters, bias, affine, learned} {
+			if n := f.operand(&t.model.Layers[i], r); n != nil {
+				parameters = append(parameters, n)
+			}
 		}
 	}
-	for i, o := range g.members {
-		t.operands[o.operandKey] = t.statics.within(read, g.starts[i], o.shape)
-		if learned {
-			t.grads[o.operandKey] = t.statics.within(g.grads, g.starts[i], o.shape)
-		}
-	}
-}
-
-// backward builds the graph from a gathered batch to its scores and to the gradient of every learned operand.
-func (t *Trainer) backward(gather *kernels.Gather) (g *graph, scores node, grads []node, err error) {
-	f := t.forward(gather.X)
-	losses := f.losses(t.options.Smoothing, f.leaf(gather.Targets))
-
-	members := slices.Concat(t.filters.members, t.vectors.members)
-	parameters := make([]node, len(members))
-	for i, o := range members {
-		parameters[i] = f.leaf(t.operands[o.operandKey])
-	}
-	if grads, err = f.differentiate(losses, parameters); err != nil {
+	all, err := f.differentiate(losses, parameters)
+	if err != nil {
 		return nil, nil, nil, err
 	}
-	for i, o := range members {
-		grads[i] = f.into(t.grads[o.operandKey], grads[i])
+	for _, g := range t.learning(level) {
+		for i, o := range g.members {
+			grad := all[slices.Index(parameters, f.leaf(t.operands[o.operandKey]))]
+			grads = append(grads, f.into(g.within(&t.statics, g.grads, i), grad))
+		}
 	}
-	return f.graph, losses[0], grads, nil
+	return f, losses[0], grads, nil
+}
+
+// learning returns the groups that learn at a level.
+func (t *Trainer) learning(level int) []*group {
+	return slices.DeleteFunc(slices.Clone(t.learned), func(g *group) bool { return g.level < level })
 }
 
 func (t *Trainer) labelledGather(batch int) *kernels.Gather {
@@ -129,62 +150,92 @@ func (t *Trainer) labelledGather(batch int) *kernels.Gather {
 	return gather
 }
 
-func (t *Trainer) step(batch int) ([]kernels.Op, []*kernels.Tensor, error) {
-	gather := t.labelledGather(batch)
-	g, scores, grads, err := t.backward(gather)
+func (t *Trainer) program(v variant) ([]kernels.Op, error) {
+	gather := t.labelledGather(v.batch)
+	f, scores, grads, err := t.backward(gather, v.level)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	ops := slices.Concat([]kernels.Op{gather}, g.lower(append(grads, scores)...))
-	update := func(g *group, decay float32) {
-		if g.len > 0 {
-			ops = append(ops, &kernels.SGD{
-				Momentum: t.options.Update.Momentum, Nesterov: t.options.Update.Nesterov, Decay: decay, Rates: t.rates, Clock: t.clock,
-				Grad: g.grads, Weights: g.weights, Velocity: g.velocity, Rounded: g.rounded,
-			})
+	if v.work == estimate {
+		return append([]kernels.Op{gather}, t.estimates(f)...), nil
+	}
+	ops, logged := slices.Concat([]kernels.Op{gather}, f.lower(append(grads, scores)...)), f.tensor(scores)
+	if t.ledger != nil {
+		logged = f.like(scores)
+		ops = append(ops, t.bookkeeping(v, f.tensor(scores), logged)...)
+	}
+	if v.work == update {
+		for _, g := range t.learning(v.level) {
+			ops = append(ops, t.update(g)...)
 		}
 	}
-	update(&t.filters, t.options.Update.WeightDecay)
-	if t.options.Update.DecayAll {
-		update(&t.vectors, t.options.Update.WeightDecay)
-	} else {
-		update(&t.vectors, 0)
-	}
-	return append(ops, &kernels.Tick{Scores: g.tensor(scores), Clock: t.clock, Log: t.log}), nil, nil
+	return append(t.countHits(ops, f, gather.Targets), &kernels.Tick{Scores: logged, Clock: t.clock, Log: t.log}), nil
 }
 
 // SetPicks chooses the images of the coming steps, as rows of kernels.PickLen.
 func (t *Trainer) SetPicks(picks []int32) error { return kernels.Upload(t.picks, picks) }
 
-// Log waits for the device, and returns the summed scores of a range of steps, as rows of kernels.ScoreLen.
+// Seek sets the clock: the next batch starts at a row of the picks, and is that step of the run.
+func (t *Trainer) Seek(cursor, step int) error {
+	t.step, t.moved = step, true
+	return t.machine.Seek(cursor, step)
+}
+
+// Run starts the next step, on a batch of one of the sizes. It may return before the device has finished.
+func (t *Trainer) Run(batch int) error {
+	if !slices.Contains(t.options.Batches, batch) {
+		return fmt.Errorf("no program was built for a batch of %d", batch)
+	} else if t.step < 0 || t.step >= len(t.options.Rates) {
+		return fmt.Errorf("step %d lies outside the %d steps of the run", t.step, len(t.options.Rates))
+	}
+	// A new run may start from the state of one that was halfway through an update. Those sums are not its own.
+	if t.moved && t.ledger != nil && t.course.opens(t.step) {
+		if err := t.ledger.Buffer.Write(t.ledger.Offset+kernels.LedgerImages*kernels.F32.Size(), kernels.FloatBytes(kernels.F32, []float32{0})); err != nil {
+			return err
+		}
+	}
+	if len(t.factors) > 0 && t.step%t.options.Update.Curvature.Frequency == 0 {
+		if err := t.refreshFactors(batch); err != nil {
+			return err
+		}
+	}
+	if err := t.run(t.course.at(t.step, batch)); err != nil {
+		return err
+	}
+	t.step, t.moved = t.step+1, false
+	return nil
+}
+
+func (t *Trainer) run(v variant) error { return t.programs[slices.Index(t.variants, v)].Run() }
+
+// Log waits for the device, and returns the summed scores of a range of steps, as rows of kernels.ScoreLen. It fails
+// if the updates keep overflowing.
 func (t *Trainer) Log(from, to int) ([]float32, error) {
 	rows := make([]float32, (to-from)*kernels.ScoreLen)
-	return rows, t.log.Buffer.Read(t.log.Offset+from*kernels.ScoreLen*kernels.F32.Size(), kernels.Cast[uint8](rows))
+	if err := t.log.Buffer.Read(t.log.Offset+from*kernels.ScoreLen*kernels.F32.Size(), kernels.Cast[uint8](rows)); err != nil {
+		return nil, err
+	}
+	return rows, t.checkOverflows()
 }
 
 // Weights returns all the model's tensors as they are now.
 func (t *Trainer) Weights() (map[string]*model.Tensor, error) {
-	return t.download(func(g *group) *kernels.Tensor { return g.weights })
-}
-
-// State returns all that the optimizer needs to go on exactly, on any device.
-func (t *Trainer) State() (map[string]*model.Tensor, error) {
-	return t.download(func(g *group) *kernels.Tensor { return g.velocity })
-}
-
-// Gradients returns those of the last step, named and shaped as the learned tensors.
-func (t *Trainer) Gradients() (map[string]*model.Tensor, error) {
-	return t.download(func(g *group) *kernels.Tensor { return g.grads })
-}
-
-func (t *Trainer) download(list func(*group) *kernels.Tensor) (map[string]*model.Tensor, error) {
-	tensors := map[string]*model.Tensor{}
-	for _, g := range []*group{&t.filters, &t.vectors, &t.running} {
-		if list(g) != nil {
-			if err := g.download(list(g), t.model, tensors); err != nil {
-				return nil, err
-			}
+	weights := maps.Clone(t.model.Weights) // the frozen ones stay
+	for _, g := range t.groups() {
+		if err := g.download(g.weights, t.model, "", weights); err != nil {
+			return nil, err
 		}
 	}
-	return tensors, nil
+	return weights, nil
+}
+
+// Gradients returns those of the last step, times any loss scale, named and shaped as the learned tensors.
+func (t *Trainer) Gradients() (map[string]*model.Tensor, error) {
+	grads := map[string]*model.Tensor{}
+	for _, g := range t.learned {
+		if err := g.download(g.grads, t.model, "", grads); err != nil {
+			return nil, err
+		}
+	}
+	return grads, nil
 }

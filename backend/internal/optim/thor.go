@@ -2,11 +2,8 @@ package optim
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
-
-	"pith/backend/internal/model"
 )
 
 // Curvature is how THOR estimates the curvature of the loss. For each layer it keeps two factors: the covariances of
@@ -25,11 +22,8 @@ func (c Curvature) DampingAt(step, stepsPerEpoch int) float64 {
 	return c.Damping * math.Pow(c.Decay, float64(step+1)/float64(stepsPerEpoch)/10)
 }
 
-// Invert returns (scale·block + damping·I)⁻¹ times gain, for one symmetric block. It returns nil if the block is not finite.
-func Invert(block []float32, side int, scale, damping, gain float64) []float32 {
-	if slices.ContainsFunc(block, model.NotFinite) {
-		return nil
-	}
+// Invert replaces a symmetric block of finite numbers by gain·(scale·block + damping·I)⁻¹.
+func Invert(block []float32, side int, scale, damping, gain float64) {
 	damped, largest := mat.NewSymDense(side, nil), 0.0
 	for i := range side {
 		largest = max(largest, scale*float64(block[i*side+i]))
@@ -48,9 +42,7 @@ func Invert(block []float32, side int, scale, damping, gain float64) []float32 {
 			break
 		}
 	}
-	inverse := make([]float32, len(block))
-	for i := range inverse {
-		inverse[i] = float32(gain * damped.At(i/side, i%side))
+	for i := range block {
+		block[i] = float32(gain * damped.At(i/side, i%side))
 	}
-	return inverse
 }
