@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"pith/backend/internal/data/format"
 	"pith/backend/internal/model"
 )
@@ -27,7 +29,7 @@ func matchClasses(from, to []string, named bool) (places []int32, byIndex bool) 
 	byIndex = unnamed(from) && (unnamed(to) || !numeric(to)) || unnamed(to) && !named && !numeric(from)
 	byName := map[string]int{}
 	for place, name := range slices.Backward(to) {
-		byName[name] = place
+		byName[norm.NFC.String(name)] = place
 	}
 	same := slices.Equal(from, to) // a name may be there twice
 	for label, name := range from {

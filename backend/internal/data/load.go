@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"pith/backend/internal/data/cache"
 	"pith/backend/internal/data/format"
@@ -218,25 +219,25 @@ func (l *loader) images(part *format.Part) (s *Images, err error) {
 
 // reportStrangers lists the images of classes that the data lacks, which are skipped. Some others must remain.
 func (l *loader) reportStrangers(part *format.Part, places []int32) error {
-	counts, known := make([]int, len(places)), 0
+	var strangers []string
+	count := 0
 	for i, label := range part.Labels {
 		if places[label] != unmatched {
-			known++
 			continue
 		}
-		if counts[label]++; part.Pictures != nil {
+		if count++; !slices.Contains(strangers, part.Classes[label]) {
+			strangers = append(strangers, part.Classes[label])
+		}
+		if part.Pictures != nil {
 			l.tell(nil, []string{format.Skipped(part.Pictures[i].Name, fmt.Sprintf("the training images have no class %q", part.Classes[label]))})
 		}
 	}
-	for label, count := range counts {
-		if count == 0 {
-			continue
-		}
-		lack := fmt.Sprintf("%s has the class %q, which %s lacks", part.Name, part.Classes[label], l.first)
-		if known == 0 {
-			return fmt.Errorf("%s, and they share no other; give their classes the same names", lack)
-		}
-		l.tell([]string{fmt.Sprintf("%s, so its images (%d) are left out", lack, count)}, nil)
+	lack := fmt.Sprintf("%s has classes that %s lacks (%s)", part.Name, l.first, firstFew(strangers, strconv.Quote))
+	if count == part.Count() {
+		return fmt.Errorf("%s, and no others; give their classes the same names", lack)
+	}
+	if count > 0 {
+		l.tell([]string{fmt.Sprintf("%s, so %d of its %d images are left out", lack, count, part.Count())}, nil)
 	}
 	return nil
 }

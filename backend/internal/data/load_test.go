@@ -64,10 +64,10 @@ func TestHeldOutClassesMatchByName(t *testing.T) {
 
 	d = f.with("b/batches.meta.txt", []byte("dog\nowl")).load(t, Request{Source: "a", Val: "b"})
 	same(t, "val", d.Val.Labels, []int32{1})
-	noted(t, d, `b/test_batch.bin has the class "owl", which a/data_batch_1.bin lacks, so its images (1) are left out`)
+	noted(t, d, `b/test_batch.bin has classes that a/data_batch_1.bin lacks ("owl"), so 1 of its 2 images are left out`)
 
 	_, err := Load(t.Context(), inside(t, f.with("b/batches.meta.txt", []byte("hen\nowl")).write(t), Request{Source: "a", Val: "b"}))
-	fails(t, err, `has the class "hen", which a/data_batch_1.bin lacks, and they share no other`)
+	fails(t, err, `lacks ("hen", "owl"), and no others`)
 }
 
 func TestDoubtfulRequestsAreNoted(t *testing.T) {

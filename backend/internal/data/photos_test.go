@@ -102,6 +102,8 @@ func TestFoldersWithoutParts(t *testing.T) {
 	same(t, "shape", d.Shape(), model.Shape{C: 3, H: 224, W: 224})
 	same(t, "val", d.Val.Labels, []int32{0, 1, 2})
 
+	same(t, "classes", photoFolders("", "negative test", "positive test").load(t, Request{Source: ".", Size: eight}).Classes, []string{"negative test", "positive test"})
+
 	d = photoFolders("", "10", "2", "1").load(t, Request{Source: ".", Size: eight})
 	same(t, "classes", d.Classes, []string{"1", "2", "10"})
 	noted(t, d, `the labels are 0 for "1", 1 for "2", 2 for "10"`)
@@ -125,7 +127,7 @@ func TestPartsMatchClassesByName(t *testing.T) {
 		check(t, err)
 		same(t, "classes", d.Classes, []string{"a", "b", "c"})
 		same(t, "labels", d.Val.Labels, []int32{1, 1, 2, 2})
-		noted(t, d, `val has the class "d", which train lacks`)
+		noted(t, d, `val has classes that train lacks ("d")`)
 		noted(t, d, "val/a holds no pictures")
 		skipped(t, d, `val/d/1.png: skipped: the training images have no class "d"`, "val/d/2.png")
 	}

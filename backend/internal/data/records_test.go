@@ -161,7 +161,7 @@ func TestDubhesJSON(t *testing.T) {
 		same(t, "val", d.Val, ramps(1))
 		same(t, "scaling is noted", strings.Contains(strings.Join(d.Notes, ""), "multiplied by 255"), scale == 255)
 	}
-	f := files{"train.json": dubheJSON(1, `, "shape": [1, 12, 16]`, 0), "test.json": dubheJSON(1, "", 1)}
+	f := files{"train.json": dubheJSON(1, `, "shape": [1.0, 12, 16]`, 0), "test.json": dubheJSON(1, "", 1)}
 	same(t, "the training file's shape", f.load(t, Request{Val: "test.json"}).Shape(), model.Shape{C: 1, H: 12, W: 16})
 
 	d := files{"a.json": []byte(`{"data": [[9,2,3,4], [1,2,3], [1,null,3,4], [1,2,3,-4], [5,6,7,8]], "label": ["b", "b", "b", "b", "a"]}`)}.load(t, Request{Val: "a.json"})
@@ -205,20 +205,21 @@ func TestHuggingFace(t *testing.T) {
 func TestBadRecordsAreNamedWithTheCause(t *testing.T) {
 	mat, part := matFile(true, 1, 2), ofPart("chw", 2, 1, 2)
 	for want, f := range map[string]files{
-		"train.mat: the file is truncated":             {"train.mat": mat[:len(mat)-30]},
-		"train.mat: this is not a little-endian":       {"train.mat": slices.Concat(mat[:124], []byte("\x00\x02IM"))},
-		"it lacks the variable X or y":                 {"train.mat": mat[:128]},
-		"part-0: the file is truncated: record 2":      {"part-0": part[:len(part)-1]},
-		"part-0: this is not an OFRecord file":         {"part-0": []byte("some other text")},
-		"record 1 has 5 values, which make no square":  {"part-0": ofRecord(ofFeature("images", 2, 1, 2, 3, 4, 5), ofFeature("labels", 4, 1))},
-		"part-0: the images have no labels":            {"part-0": ofRecord(ofFeature("images", 2, 1, 2, 3, 4))},
-		"meta.json: it gives the shape (0, 1, 1)":      {"part-0": part, "meta.json": []byte(`{"image_shape": [0, 1, 1]}`)},
-		"train.json: the file is truncated":            {"train.json": dubheJSON(1, "", 1)[:99]},
-		"train.json holds 1 images, but 2 labels":      {"train.json": []byte(`{"data": [[1]], "label": [1, 2]}`)},
-		"Pith standardises them itself":                {"train.json": []byte(`{"data": [[-1.2, 0, 0, 2]], "label": [1]}`)},
-		"train.parquet: the file is truncated or dama": {"train.parquet": huggingFace(t, "features.parquet")[:999]},
-		"train.arrow: the file is truncated or damage": {"train.arrow": huggingFace(t, "features.arrow")[:1500]},
-		"unpack the .zip file":                         {"photos.zip": {1}},
+		"train.mat: the file is truncated":              {"train.mat": mat[:len(mat)-30]},
+		"train.mat: this is not a little-endian":        {"train.mat": slices.Concat(mat[:124], []byte("\x00\x02IM"))},
+		"it lacks the variable X or y":                  {"train.mat": mat[:128]},
+		"part-0: the file is truncated: record 2":       {"part-0": part[:len(part)-1]},
+		"part-0: this is not an OFRecord file":          {"part-0": []byte("some other text")},
+		"record 1 has 5 values, which make no square":   {"part-0": ofRecord(ofFeature("images", 2, 1, 2, 3, 4, 5), ofFeature("labels", 4, 1))},
+		"part-0: the images have no labels":             {"part-0": ofRecord(ofFeature("images", 2, 1, 2, 3, 4))},
+		"meta.json: it gives the shape (0, 1, 1)":       {"part-0": part, "meta.json": []byte(`{"image_shape": [0, 1, 1]}`)},
+		"train.json: the file is truncated":             {"train.json": dubheJSON(1, "", 1)[:99]},
+		"train.json holds 1 images, but 2 labels":       {"train.json": []byte(`{"data": [[1]], "label": [1, 2]}`)},
+		"train.json: it is not valid JSON, in the item": {"train.json": []byte(`{"data": [[NaN]], "label": [1]}`)},
+		"Pith standardises them itself":                 {"train.json": []byte(`{"data": [[-1.2, 0, 0, 2]], "label": [1]}`)},
+		"train.parquet: the file is truncated or dama":  {"train.parquet": huggingFace(t, "features.parquet")[:999]},
+		"train.arrow: the file is truncated or damage":  {"train.arrow": huggingFace(t, "features.arrow")[:1500]},
+		"unpack the .zip file":                          {"photos.zip": {1}},
 	} {
 		_, err := Load(t.Context(), inside(t, f.write(t), Request{Source: "."}))
 		fails(t, err, want)

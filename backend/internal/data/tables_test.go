@@ -34,6 +34,7 @@ func TestTablesOfPixels(t *testing.T) {
 		"label last":            "p1,p2,p3,p4,class\n10,20,30,240,1\n50,60,70,80,0\n90,100,110,0,2\n",
 		"label in the middle":   "1x1,1x2,y,2x1,2x2\n10,20,1,30,240\n50,60,0,70,80\n90,100,2,110,0\n",
 		"label of any name":     "id,p1,p2,kind,p3,p4\n7,10,20,1,30,240\n8,50,60,0,70,80\n9,90,100,2,110,0\n",
+		"sorted as text":        "label,p10,p11,p8,p9\n1,30,240,10,20\n0,70,80,50,60\n2,110,0,90,100\n",
 		"no header":             "1,10,20,30,240\n0,50,60,70,80\n2,90,100,110,0\n",
 		"no header, label last": "10,20,30,240,1\n50,60,70,80,0\n90,100,110,0,2\n",
 		"pandas":                ",0,1,2,3,label\n0,10,20,30,240,1.0\n1,50,60,70,80,0.0\n2,90,100,110,0,2.0\n",
@@ -122,15 +123,16 @@ func TestBadRowsAreListed(t *testing.T) {
 
 func TestAmbiguousTablesNameTheCause(t *testing.T) {
 	for table, want := range map[string]string{
-		"1,9,9,9,0\n0,9,9,9,1\n":                           "the labels could be in the first column or in the last; add a header",
-		"file,colour,size\nimages/c.png,red,big\n":         `the labels could be in the column "colour" or "size"; name one of them label`,
-		"p1,p2,p3,p4\n1,2,3,9\n":                           "the images have no labels; add a column called label",
-		"label,a,b,c,d,e\n1,9,2,3,4,5\n":                   "its 6 columns of numbers are not a label and a square image",
-		"images/c.png,caf\xe9\n":                           "a.csv: line 1 is not UTF-8 text",
-		"images/c.png,a\nimages/c.png,\"b\nimages/c.png,c": "line 2 opens a quote",
-		"gone.png,1\n":                                     "the first of 1 problems is a.csv, line 1: skipped: gone.png: no such file",
-		"path,label\n":                                     "no line near its start holds a label",
-		"":                                                 "a.csv: the file is empty",
+		"1,9,9,9,0\n0,9,9,9,1\n":                                 "the labels could be in the first column or in the last; add a header",
+		"file,colour,size\nimages/c.png,red,big\n":               `the labels could be in the column "colour" or "size"; name one of them label`,
+		"p1,p2,p3,p4\n1,2,3,9\n":                                 "the images have no labels; add a column called label",
+		"label,a,b,c,d,e\n1,9,2,3,4,5\n":                         "its 6 columns of numbers are not a label and a square image",
+		"images/c.png,caf\xe9\n":                                 "a.csv: line 1 is not UTF-8 text",
+		"images/c.png,a\nimages/c.png,\"b\nimages/c.png,c":       "line 2 has a quote that runs on",
+		strings.Repeat("images/c.png,1\n", 5) + "images/c.png,l": `line 6 has the label "l", but nearly all the others are numbers`,
+		"gone.png,1\n":                                           "the first of 1 problems is a.csv, line 1: skipped: gone.png: no such file",
+		"path,label\n":                                           "no line near its start holds a label",
+		"":                                                       "a.csv: the file is empty",
 	} {
 		_, err := Load(t.Context(), inside(t, listed.with("a.csv", []byte(table)).write(t), Request{Val: "a.csv"}))
 		fails(t, err, want)

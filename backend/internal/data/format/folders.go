@@ -48,7 +48,7 @@ func readPartFolders(f *Folder, depth int) (*Source, error) {
 		return part, nil
 	})
 	// Beside bus and car, a folder of pictures called train is a class.
-	if NotData(err) && slices.ContainsFunc(others, func(name string) bool { return f.walk(name).pictures }) {
+	if NotData(err) && !areParts(those(f.Subfolders, func(name string) bool { return f.walk(name).pictures })) {
 		return nil, nil
 	}
 	if err != nil {
@@ -61,21 +61,25 @@ func readPartFolders(f *Folder, depth int) (*Source, error) {
 	return s, nil
 }
 
+// areParts reports whether each name gives a role, and no two the same.
+func areParts(names []string) bool {
+	taken := map[role]bool{noPart: true}
+	for _, name := range names {
+		taken[partOf(name)] = true
+	}
+	return len(taken) == len(names)+1
+}
+
 // readClassFolders reads a folder in which two or more subfolders hold pictures, and are not just its parts.
 func readClassFolders(f *Folder, _ int) (*Source, error) {
 	if len(f.Subfolders) < 2 {
 		return nil, nil
 	}
-	classes, filled, parts := map[string]contents{}, 0, 0
+	classes := map[string]contents{}
 	for _, name := range f.Subfolders {
-		if classes[name] = f.walk(name); classes[name].pictures {
-			filled++
-			if partOf(name) != noPart {
-				parts++
-			}
-		}
+		classes[name] = f.walk(name)
 	}
-	if filled < 2 || parts == filled {
+	if filled := those(f.Subfolders, func(name string) bool { return classes[name].pictures }); len(filled) < 2 || areParts(filled) {
 		return nil, f.disk.Context.Err()
 	}
 	return f.asClasses(classes)

@@ -74,10 +74,8 @@ func (d *Disk) surveyJSON(file File) (labels []string, shape model.Shape, count 
 		case "label", "labels":
 			labels = append(labels, jsonLabel(item))
 		case "shape":
-			sides = append(sides, 0)
-			if json.Unmarshal(item, &sides[len(sides)-1]) != nil {
-				return fmt.Errorf("its shape holds %.20s, which is not a whole number", item)
-			}
+			side, _ := parseNumber(jsonLabel(item)) // what is not a number makes a shape that is refused
+			sides = append(sides, int(side))
 		}
 		return nil
 	})
@@ -107,10 +105,15 @@ func jsonLabel(item json.RawMessage) string {
 
 // eachJSONItem visits the items of each list in an object, without holding a whole list in memory.
 func (d *Disk) eachJSONItem(file File, visit func(key string, item json.RawMessage) error) error {
-	return d.streamUnzipped(file, func(r io.Reader) error {
+	return d.streamUnzipped(file, func(r io.Reader) (err error) {
 		decoder := json.NewDecoder(asText(r))
+		defer func() {
+			if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+				err = fmt.Errorf("it is not valid JSON, in the item after byte %d: %w", decoder.InputOffset(), err)
+			}
+		}()
 		if open, _ := decoder.Token(); open != json.Delim('{') {
-			return errors.Join(d.Context.Err(), fmt.Errorf("%w: it is not a JSON object", errNoFormat))
+			return fmt.Errorf("%w: it does not start as a JSON object does, with {", errNoFormat)
 		}
 		var key string
 		var item json.RawMessage

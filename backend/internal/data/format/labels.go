@@ -21,7 +21,9 @@ import (
 const MaxClasses = 1 << 20
 
 // className tidies a name, because classes match by name. macOS spells an accented letter as two characters.
-func className(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
+func className(text string) string {
+	return norm.NFC.String(strings.TrimSpace(strings.ToValidUTF8(text, string(utf8.RuneError))))
+}
 
 // labelled returns a part whose image i has the label texts[picks[i]]. If each text is a number that could count a
 // model's outputs, such as 7 or 7.0, it is the label itself. Otherwise they are all names.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"pith/backend/internal/data/picture"
 )
@@ -227,6 +228,7 @@ func (t *table) findPixels(numeric []int) error {
 			t.pixels = slices.DeleteFunc(slices.Clone(numeric), func(c int) bool { return isLabelName(t.header.cell(c)) || isIndexName(t.header.cell(c)) })
 		}
 		if square(t.pixels) {
+			t.sortPixels()
 			return t.findLabel()
 		}
 	}
@@ -244,6 +246,16 @@ func (t *table) findPixels(numeric []int) error {
 		t.label, t.pixels = numeric[len(numeric)-1], numeric[:len(numeric)-1]
 	}
 	return err
+}
+
+// sortPixels puts the columns in the order of their numbers, if their names differ in nothing else. A data frame may
+// have sorted them as text: pixel1, pixel10, pixel2.
+func (t *table) sortPixels() {
+	pattern := func(column int) string { return digits.ReplaceAllString(t.header.cell(column), "\n") }
+	first := pattern(t.pixels[0])
+	if strings.Count(first, "\n") == 1 && !slices.ContainsFunc(t.pixels, func(c int) bool { return pattern(c) != first }) {
+		slices.SortStableFunc(t.pixels, func(a, b int) int { return compareNaturally(t.header.cell(a), t.header.cell(b)) })
+	}
 }
 
 // labelIsFirst decides between two unnamed columns, of which one holds labels and the other a corner's pixel. Labels

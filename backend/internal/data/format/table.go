@@ -132,7 +132,8 @@ func (t *table) read(wanted role) (*Part, error) {
 		if !isLabelName(t.header.cell(t.label)) && (t.width > 2 || t.header.cells != nil) {
 			c.note("the labels of %s are taken from column %s", t.file.Name, t.name(t.label))
 		}
-		return fileError(t.file.Name, t.each(func(l line) error {
+		var census labelCensus
+		err := t.each(func(l line) error {
 			name := fmt.Sprintf("%s, line %d", t.file.Name, l.number)
 			if r := t.roleOf(l); wanted != noPart && r != wanted {
 				if r == noPart && wanted == training {
@@ -144,13 +145,19 @@ func (t *table) read(wanted role) (*Part, error) {
 			case !isText(text):
 				return fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", l.number)
 			case strings.Contains(text, "\n"):
-				return fmt.Errorf("line %d opens a quote and does not close it", l.number)
+				return fmt.Errorf("line %d has a quote that runs on to the next line; close it", l.number)
 			case len(l.cells) > max(t.width, len(t.header.cells)):
 				c.skip(name, fmt.Sprintf("it has %d cells, but the table has %d columns", len(l.cells), max(t.width, len(t.header.cells))))
 				return nil
 			}
-			return add(name, labelText(l.cell(t.label)), l)
-		}))
+			label, problems := labelText(l.cell(t.label)), len(c.Problems)
+			err := add(name, label, l)
+			if len(c.Problems) == problems {
+				census.add(label, l.number)
+			}
+			return err
+		})
+		return fileError(t.file.Name, cmp.Or(err, census.check()))
 	}
 	if t.path != absent {
 		return t.readPaths(visit)
@@ -158,6 +165,29 @@ func (t *table) read(wanted role) (*Part, error) {
 	return t.folder.collectPart(fmt.Sprint("table", wanted), []string{filepath.Base(t.file.Name)}, func(c *collector, _ File) error {
 		return visit(c, t.addPixels(c))
 	})
+}
+
+// labelCensus catches a slip in a column of numbers, which would turn them all into names and renumber the classes.
+type labelCensus struct {
+	numbers, names int
+	// first is the first name, and line where it is.
+	first string
+	line  int
+}
+
+func (c *labelCensus) add(label string, line int) {
+	if isNumber(label) {
+		c.numbers++
+	} else if c.names++; c.names == 1 {
+		c.first, c.line = label, line
+	}
+}
+
+func (c *labelCensus) check() error {
+	if c.names == 0 || c.names > 1+c.numbers/1000 || c.numbers < 5 {
+		return nil
+	}
+	return fmt.Errorf("line %d has the label %q, but nearly all the others are numbers; correct it, or give every class a name", c.line, c.first)
 }
 
 // addPixels returns a function that gives each line's pixels to a collector.

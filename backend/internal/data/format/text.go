@@ -140,7 +140,7 @@ func isPacked(cell string) bool {
 }
 
 // blanks are the ways in which spreadsheets and data frames write a missing value.
-var blanks = []string{"na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}
+var blanks = []string{"na", "n/a", "nan", "null", "<na>", "?", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 
 // labelText returns the label in a cell, or nothing.
 func labelText(cell string) string {

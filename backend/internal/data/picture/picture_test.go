@@ -122,3 +122,23 @@ func FuzzOrientation(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkPhotograph(b *testing.B) {
+	photo := image.NewRGBA(image.Rect(0, 0, 500, 375))
+	for i := range photo.Pix {
+		photo.Pix[i] = uint8(i*i>>9&31 + i%4*60)
+	}
+	var file bytes.Buffer
+	_ = jpeg.Encode(&file, photo, nil) // it goes to memory
+	p, _ := Decode(file.Bytes())
+	b.Run("decode", func(b *testing.B) {
+		for b.Loop() {
+			_, _ = Decode(file.Bytes())
+		}
+	})
+	b.Run("fit", func(b *testing.B) {
+		for b.Loop() {
+			Frame{Shape: model.Shape{C: 3, H: 224, W: 224}, Resize: "crop"}.Fit(p)
+		}
+	})
+}
