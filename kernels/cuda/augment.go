@@ -7,13 +7,16 @@ import (
 	"pith/kernels/cuda/internal/source"
 )
 
-// lowerAugment lowers an op that builds a batch, and reports whether op was one.
+// lowerAugment lowers an op that builds a batch or counts its hits, and reports whether op was one.
 func (b *builder) lowerAugment(op kernels.Op) bool {
 	switch o := op.(type) {
 	case *kernels.Gather:
 		b.gather(o)
 	case *kernels.Augment:
 		b.augment(o)
+	case *kernels.Hits:
+		b.launch(scalar(source.Hits, o.Logits.Type), "hits", newGrid(1, 1, hitsWarps*warp, 1),
+			o.Logits.Shape[0], o.Logits.Channels(), o.Classes, o.K, o.Logits, o.Targets, o.Clock, o.Log)
 	default:
 		return false
 	}
@@ -32,8 +35,8 @@ func (b *builder) gather(o *kernels.Gather) {
 		o.Images, o.Picks, o.Clock, o.Table, o.Labels, o.X, o.Targets)
 }
 
-// augmentThreads is THREADS of augment.cu.
-const augmentThreads = 256
+// augmentThreads is THREADS of augment.cu, and hitsWarps is WARPS of hits.cu.
+const augmentThreads, hitsWarps = 256, 32
 
 // augment takes three launches, since a turn needs the whole crop, and the contrast needs the whole turned image.
 func (b *builder) augment(o *kernels.Augment) {

@@ -20,6 +20,15 @@ func augmentCases() (cases []Case) {
 			return augment(b, c.channels, c.bgr, b.Empty(b.Float, 4, c.height, c.width, c.padded))
 		}})
 	}
+	for _, c := range [][3]int{{3, 2, 1}, {70, 10, 5}, {40, 77, 30}} {
+		cases = append(cases, Case{fmt.Sprint("hits/", c), func(b *Builder) []kernels.Op {
+			batch, classes, k := c[0], c[1], c[2]
+			return []kernels.Op{&kernels.Hits{ // Whole logits are often equal.
+				K: k, Classes: classes, Logits: b.Whole(b.Float, -4, 4, batch, 1, 1, classes+3),
+				Targets: b.Whole(kernels.I32, 0, classes-1, batch), Clock: b.List(kernels.I32, 0, 1), Log: b.List(kernels.I32, 7, 7, 7),
+			}}
+		}})
+	}
 	return cases
 }
 

@@ -5,13 +5,15 @@ import (
 	"pith/kernels/host"
 )
 
-// runAugment runs an op that builds a batch, and reports whether op was one.
+// runAugment runs an op that builds a batch or counts its hits, and reports whether op was one.
 func runAugment(op kernels.Op) bool {
 	switch o := op.(type) {
 	case *kernels.Gather:
 		gather(o)
 	case *kernels.Augment:
 		augment(o)
+	case *kernels.Hits:
+		hits(o)
 	default:
 		return false
 	}

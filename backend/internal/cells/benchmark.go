@@ -1,7 +1,6 @@
 package cells
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -20,21 +19,18 @@ type benchmark struct {
 
 func benchmarkFunction() *function {
 	return &function{
-		name:   "benchmark",
-		help:   "Returns the model's speed on the device, measured now for about a second. It is never stored.",
-		params: []parameter{{"model", modelKind, "The model to time, on random images that are on the device already."}},
-		options: []parameter{
-			{"batch=1", batchKind, "The images run at once."},
-			{`mode="infer"`, oneOf("infer", "train"), "`train` times the step that `train` runs."},
-		},
+		name:    "benchmark",
+		help:    "Returns the model's speed on the device, measured now for about a second. It is never stored.",
+		params:  []parameter{{"model", modelKind, "The model to time, on random images that are on the device already."}},
+		options: programOptions(),
 		run: func(c *cell, a arguments) (any, error) {
-			m := get[*modelValue](a, "model")
-			b := &benchmark{batch: get[int](a, "batch"), mode: get[string](a, "mode")}
-			if b.mode == "train" && m.Quantized() {
-				return nil, errors.New(`mode cannot be "train" for an integer model, which cannot be trained`)
+			job, err := programJob(a)
+			if err != nil {
+				return nil, err
 			}
+			m, b := get[*modelValue](a, "model"), &benchmark{batch: job.Batch, mode: get[string](a, "mode")}
+			job.Duration = time.Second
 			b.measure = func() (err error) {
-				job := runner.Time{Model: m.Model, Batch: b.batch, Train: b.mode == "train", Duration: time.Second}
 				b.Timing, b.device, err = c.running.time("benchmark: "+m.label(), job)
 				return err
 			}

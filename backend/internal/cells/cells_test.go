@@ -162,7 +162,7 @@ func TestWrongArgumentsAreRefusedBeforeAnyWork(t *testing.T) {
 		"train(fresh, data, augment=transforms.flip())":                   "augment must be a list",
 		"train(fresh, data, augment=[transforms.flip()] * 2)":             "twice",
 		"train(fresh, data, precision='bf61')":                            "did you mean bf16?",
-		"train(fresh, data, precision='fp16')":                            `"tf32" or "bf16" in this version`,
+		"train(fresh, data, precision='fp8')":                             `"bf16" or "fp16"`,
 		"train(fresh, data, slimming=1e-4)":                               "slimming must be 0 in this version",
 		"train(fresh, data, teacher=fresh)":                               "teacher must be None in this version",
 		"train(fresh, load_data(val='fashion-mini'))":                     "no training images",
@@ -173,7 +173,6 @@ func TestWrongArgumentsAreRefusedBeforeAnyWork(t *testing.T) {
 		"quantize(fresh, data, weight_bits=4)":                            "weight_bits must be 8 in this version",
 		"quantize(fresh, data, method='min_max')":                         "did you mean minmax?",
 		"quantize(fresh, data, skip=['fc9'])":                             `skip names "fc9"`,
-		"build_model(lambda x: x, data)":                                  `"resnet50" in this version`,
 		"build_model('lenet', data, widths=[1])":                          "widths for lenet",
 		"load_model('m.onnx')":                                            ".safetensors file in this version",
 		"load_model('hf:timm/resnet18.safetensors')":                      ".safetensors file in this version",
@@ -198,7 +197,7 @@ func TestWrongArgumentsAreRefusedBeforeAnyWork(t *testing.T) {
 	if b.session.runner != nil {
 		t.Error("the device was opened")
 	}
-	b.refuses(map[string]string{"train(fresh, data, precision='bf16')": `precision cannot be "bf16" on cpu`})
+	b.refuses(map[string]string{"train(fresh, data, precision='tf32')": `precision cannot be "tf32" on cpu`})
 }
 
 func TestABadParamStillShowsItsControl(t *testing.T) {

@@ -2,7 +2,6 @@ package cells
 
 import (
 	"fmt"
-	"math"
 
 	"pith/backend/internal/runner"
 	"pith/backend/protocol"
@@ -35,47 +34,38 @@ type trainingDisplay struct {
 	bar
 	job   runner.Train
 	chart int
-	// resuming says that the next report tells how many steps a checkpoint brought, which resumed then holds.
+	// resuming says that the next report tells what a checkpoint brought.
 	resuming bool
-	resumed  int
-	// steps counts the points so far. loss and top1 are summed over the images seen in this epoch.
-	steps, seen int
-	loss, top1  float64
+	// epochs counts the job's finished epochs.
+	epochs int
 }
 
 func (c *cell) newTrainingDisplay(job runner.Train, work making) *trainingDisplay {
 	d := &trainingDisplay{
 		bar: bar{cell: c, label: fmt.Sprintf("train: %s on %s in %s", job.Model.Arch, work.Device, work.Precision)},
-		job: job, chart: c.output(curveOutput(job.Model.Arch, job.Epochs, curveTable(nil))), resuming: job.Resume != nil,
+		job: job, chart: c.output(curveOutput(job.Model.Arch, job.Last(), curveTable(nil))), resuming: job.Resume != nil,
 	}
-	d.draw(0, len(job.Rates))
+	d.draw(0, job.Steps())
 	return d
 }
 
 func (d *trainingDisplay) report(e runner.Event) {
 	if d.resuming {
 		d.cell.note("train: resuming from a checkpoint, after step %d of %d", e.Done, e.Total)
-		d.resuming, d.resumed = false, e.Done
+		d.resuming, d.epochs, e.Epochs = false, len(e.Epochs), nil
 	}
 	if len(e.Points) > 0 {
 		d.cell.grow(d.chart, protocol.Output{Kind: protocol.KindChart, Table: curveTable(e.Points)})
 	}
 	d.pace(e.Done)
-	for _, p := range e.Points {
-		images, last := d.job.Batch, !math.IsNaN(p.ValLoss)
-		if last {
-			images = d.job.Train.Count() - d.seen
+	for _, epoch := range e.Epochs {
+		d.epochs++
+		d.label = fmt.Sprintf("train: epoch %d/%d: loss %.4f, top1 %.2f", d.job.Start+d.epochs, d.job.Last(), epoch.Loss, epoch.Top1)
+		if !epoch.Unvalidated {
+			d.label += fmt.Sprintf(", val_loss %.4f, val_top1 %.2f", epoch.ValLoss, epoch.ValTop1)
 		}
-		d.steps, d.seen = d.steps+1, d.seen+images
-		d.loss, d.top1 = d.loss+p.Loss*float64(images), d.top1+p.Top1*float64(images)
-		if last {
-			if d.steps > d.resumed {
-				d.label = fmt.Sprintf("train: epoch %.0f/%d: loss %.4f, top1 %.2f, val_loss %.4f, val_top1 %.2f",
-					p.Epoch, d.job.Epochs, d.loss/float64(d.seen), d.top1/float64(d.seen), p.ValLoss, p.ValTop1)
-				d.draw(d.steps, len(d.job.Rates))
-			}
-			d.seen, d.loss, d.top1 = 0, 0, 0
-		}
+		d.label += fmt.Sprintf(", %s images/s", protocol.Count(trainSpeed(epoch)))
+		d.draw(e.Done, e.Total)
 	}
-	d.draw(e.Done, len(d.job.Rates))
+	d.draw(e.Done, e.Total)
 }

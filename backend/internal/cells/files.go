@@ -43,6 +43,8 @@ var (
 	tableFormats = map[string]func(*protocol.Table) ([]byte, error){".csv": encodeCSV, ".arrow": encodeArrowFile}
 )
 
+var overwriteParameter = parameter{"overwrite=False", boolean, "Replace a file that Pith did not write, or that was changed since."}
+
 func exportFunction() *function {
 	return &function{
 		name: "export",
@@ -53,19 +55,16 @@ func exportFunction() *function {
 			{"value", either(modelKind, instance[*tableValue]("a table")), "What to write."},
 			{"path", text("a path"), "Where to write it, from the notebook's folder. Missing folders are made."},
 		},
-		options: []parameter{{"overwrite=False", boolean, "Replace a file that Pith did not write, or that was changed since."}},
+		options: []parameter{overwriteParameter},
 		run:     runExport,
 	}
 }
 
 func runExport(c *cell, a arguments) (any, error) {
 	path := get[string](a, "path")
-	resolved, err := c.config.Guard.Writable(path)
+	_, err := c.config.Guard.Writable(path)
 	if err != nil || c.Replay {
 		return nil, err
-	}
-	if info, err := os.Stat(resolved); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder; path must name a file", path)
 	}
 	var content []byte
 	switch v := a.values["value"].(type) {
@@ -79,13 +78,25 @@ func runExport(c *cell, a arguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.config.Store.Export(resolved, content, get[bool](a, "overwrite")); errors.Is(err, store.ErrForeign) {
-		return nil, fmt.Errorf("%s exists, and Pith did not write it or it was changed since; choose another path, or pass overwrite=True", path)
+	return nil, c.writeFile(path, content, get[bool](a, "overwrite"))
+}
+
+// writeFile writes a file that the cell may write, and shows it.
+func (c *cell) writeFile(path string, content []byte, overwrite bool) error {
+	resolved, err := c.config.Guard.Writable(path)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(resolved); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder; path must name a file", path)
+	}
+	if err := c.config.Store.Export(resolved, content, overwrite); errors.Is(err, store.ErrForeign) {
+		return fmt.Errorf("%s exists, and Pith did not write it or it was changed since; choose another path, or pass overwrite=True", path)
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", path, err)
+		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	c.output(protocol.Output{Kind: protocol.KindFile, Text: c.config.Guard.Name(resolved), Bytes: int64(len(content))})
-	return nil, nil
+	return nil
 }
 
 func encode[T any](formats map[string]func(T) ([]byte, error), path, what string, value T) ([]byte, error) {

@@ -16,11 +16,13 @@ type section struct {
 func sections() []section {
 	return []section{
 		{"Data and models", slices.Concat([]*function{loadDataFunction(), syntheticDataFunction(), loadModelFunction()}, buildFunctions())},
-		{"Training", []*function{trainFunction(), cosineFunction(), constantFunction(), flipFunction(), padCropFunction()}},
+		{"Training", []*function{trainFunction()}},
+		{"Schedules", scheduleFunctions()},
+		{"Augmentations", transformFunctions()},
 		{"Optimizers", optimFunctions()},
-		{"Measuring", []*function{evaluateFunction(), predictFunction(), benchmarkFunction(), compareFunction()}},
+		{"Measuring", []*function{evaluateFunction(), predictFunction(), benchmarkFunction(), compareFunction(), programFunction()}},
 		{"Compressing", []*function{quantizeFunction()}},
-		{"Showing and saving", []*function{exportFunction(), showFunction(), tableFunction(), tensorFunction(), paramFunction(), checkFunction()}},
+		{"Showing and saving", []*function{exportFunction(), reportFunction(), showFunction(), tableFunction(), tensorFunction(), paramFunction(), checkFunction()}},
 	}
 }
 

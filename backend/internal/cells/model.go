@@ -25,6 +25,8 @@ type modelValue struct {
 	hash    func() string
 	bytes   func() (int, error)
 	tensors func() namedArrays
+	// run is the call of train that the model came straight from, or nil.
+	run *run
 }
 
 // namedArrays reaches cells as a dict.
@@ -108,14 +110,6 @@ func (m *modelValue) layers() *protocol.Table {
 	return table.Table
 }
 
-func (m *modelValue) history() any {
-	table := newCurve(countColumn("epoch"), numberColumn("seconds"))
-	for i, e := range m.History {
-		table.add(i+1, e.Loss, e.Top1, e.ValLoss, e.ValTop1, e.Rate, e.Seconds)
-	}
-	return table.Table
-}
-
 func (m *modelValue) class() class {
 	return class{
 		name: "model",
@@ -132,7 +126,12 @@ func (m *modelValue) class() class {
 			{"layers", "A table of each layer's `name`, `kind`, `output` shape, `params` and `macs`.", func() any { return m.layers() }},
 			{"weights", "A dict of tensors, with PyTorch's names and layouts.", func() any { return m.tensors() }},
 			{"lineage", "The calls that made it, oldest first.", func() any { return m.Lineage }},
-			{"history", "A table of each epoch's `epoch`, `loss`, `top1`, `val_loss`, `val_top1`, `lr` and `seconds`.", m.history},
+			{"history", "A table of each epoch's `epoch`, `loss`, `top1`, `val_loss`, `val_top1`, `lr`, `seconds`, `topk`, `val_topk` and `images_per_s`.",
+				func() any { return m.history() }},
+			{"best_metrics", "A dict of the best value that the history has for each loss and accuracy, and for `images_per_s`.", m.bestMetrics},
+			{"curve", "A table of every step of the call of `train` that it came from, with the history's first six columns.", m.curve},
+			{"best", "The model after the epoch with the highest `val_top1`, the later of equals. It is `None` unless this one came from `train`.", m.bestOrNone},
+			{"checkpoints", "The models that `train` kept with their optimizer's state, oldest first. It can `resume` from each.", m.checkpoints},
 		},
 		methods: []*function{{
 			name:   "with_weights",

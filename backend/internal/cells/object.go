@@ -120,6 +120,8 @@ func (s *Session) toValue(v any) starlark.Value {
 		return toList(s, v)
 	case []float64:
 		return toList(s, v)
+	case []*modelValue:
+		return toList(s, v)
 	case *array.Array:
 		return s.tensorOrNumber(v)
 	case namedArrays:

@@ -1,12 +1,16 @@
 package cells
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"strconv"
 	"time"
 
+	"pith/backend/internal/model"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/safetensors"
 	"pith/backend/internal/store"
@@ -14,48 +18,70 @@ import (
 	"pith/kernels"
 )
 
-// trainRevision rises whenever the same call of train starts to give another model.
-const trainRevision = 1
+// checkpointVariable names the environment variable that holds the seconds between checkpoints.
+const checkpointVariable = "PITH_CHECKPOINT_SECONDS"
 
-// checkpointEvery is about the most work that a crash loses.
-const checkpointEvery = 30 * time.Second
+// checkpointEvery returns about the most work that a crash loses.
+func checkpointEvery() (time.Duration, error) {
+	text := cmp.Or(os.Getenv(checkpointVariable), "30")
+	every, err := time.ParseDuration(text + "s")
+	if _, notNumber := strconv.ParseFloat(text, 64); notNumber != nil || err != nil || every <= 0 {
+		return 0, fmt.Errorf("%s must be a number of seconds above 0, not %q", checkpointVariable, text)
+	}
+	return every, nil
+}
 
-var batchKind = whole(1, 1<<20)
+var (
+	batchKind     = whole(1, 1<<20)
+	epochKind     = whole(1, 1_000_000)
+	precisionKind = oneOf("auto", string(kernels.FP32), string(kernels.TF32), string(kernels.BFloat16), string(kernels.Float16))
+)
 
 func trainFunction() *function {
+	update := updateParameters()
 	return &function{
 		name: "train",
 		help: "Returns the model after its last epoch, and draws the loss and the accuracy as it goes. " +
-			"Each call starts a new optimizer and schedule. The result is stored, and an unfinished call continues from its last checkpoint.",
+			"Each call starts a new optimizer and schedule, unless it is told to `resume`. " +
+			"The result is stored, and an unfinished call continues from its last checkpoint. [training.md](training.md) is the manual.",
 		params: []parameter{
 			{"model", modelKind, "The float model to start from."},
-			{"data", dataKind, "Its training part is learned, and its validation part is scored after each epoch."},
+			{"data", dataKind, "Its training part is learned, and its validation part is scored."},
 		},
 		options: slices.Concat([]parameter{
-			{"epochs=1", whole(1, 1_000_000), "How many times each image is seen."},
+			{"epochs=1", epochKind, "The length of the schedule. An epoch sees each image once."},
 			{"batch=128", batchKind, "The images in one step. The learning rate is never scaled by it."},
-		}, updateParameters(), []parameter{
+			update[0],
 			{"schedule=schedules.cosine()", scheduleKind, "The factor on the learning rate. A function gets steps counted from 0."},
 			{"augment=[]", listOf("a list such as [transforms.flip()]", instance[*transform](""), 0), "How training images are varied."},
-			{"smoothing=0", belowOne, "The share of each label that is spread over all the classes."},
+			{"smoothing=0", belowOne, "The share of each label that is spread over the classes."},
 			{"slimming=0", forNow(number("0", func(x float64) bool { return x == 0 })), "A penalty on the scales of batch norms."},
 			{"teacher=None", forNow(none), "A model to learn from."},
-			{`precision="auto"`, forNow(oneOf("auto", string(kernels.FP32), string(kernels.TF32), string(kernels.BFloat16))),
-				"The arithmetic. `auto` is `bf16` on a GPU that has it, and otherwise `fp32`."},
-			{"seed=0", seedKind, "Decides the order of the images, and their augmentation."},
-		}),
+			{`precision="auto"`, precisionKind, "The arithmetic. `auto` is `bf16` on a GPU that has it, and otherwise `fp32`."},
+			{"seed=0", seedKind, "Decides the order of the images, their augmentation, and what dropout drops."},
+			{`smoothing_over="all"`, oneOf("all", "others"), "Whether the true class gets its part of `smoothing`, as in PyTorch, or only the others do, as in MindSpore."},
+			{"balanced=False", boolean, "Draw every class equally often. An epoch keeps its length."},
+			{"train_size=None", optional(sizeKind), "Scale the training images to another size. Validation, and the result, keep the model's own."},
+			{"val_every=1", epochKind, "Validate after every so many epochs. The last epoch is always validated."},
+			{"val_from=1", epochKind, "The first epoch that may be validated."},
+			{"top_k=" + strconv.Itoa(defaultTopK), countKind, "How many guesses the history's `topk` and `val_topk` allow."},
+			{"keep=1", whole(1, 1000), "How many of the last checkpoints the result's `checkpoints` has. The last epoch is always one."},
+			{"checkpoint_every=1", epochKind, "The epochs from one of those checkpoints to the next."},
+			{"stop_after=None", optional(epochKind), "The epoch after which to stop, before the schedule ends."},
+			{"resume=False", boolean, "Continue the schedule that `model` is a checkpoint of, from its epoch and with its optimizer's state. " +
+				"Give the other options again: `epochs` is still the whole length."},
+		}, update[1:]),
 		run: runTrain,
 	}
 }
 
 func runTrain(c *cell, a arguments) (any, error) {
-	m := get[*modelValue](a, "model")
-	job, err := trainJob(c, a)
+	call, err := c.resolveTrain(a)
 	if err != nil {
 		return nil, err
 	}
-	precision := get[string](a, "precision")
-	result, found, err := c.stored(trainRequest(job, m.hash(), precision), func(work making) error {
+	job, precision := call.Train, get[string](a, "precision")
+	result, found, err := c.stored(call.request(), func(work making) error {
 		offered := work.runner.Info().Precisions
 		if job.Precision = kernels.Precision(precision); precision == "auto" {
 			job.Precision = offered[0]
@@ -68,10 +94,6 @@ func runTrain(c *cell, a arguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	trained, err := safetensors.DecodeModel(result.Files[modelFile])
-	if err != nil {
-		return nil, err
-	}
 	if found {
 		curve, err := protocol.ReadArrow(result.Files[curveFile])
 		if err != nil {
@@ -79,57 +101,22 @@ func runTrain(c *cell, a arguments) (any, error) {
 		}
 		c.noteStored("train", result)
 		c.notes("train", result.Notes)
-		c.output(curveOutput(m.Arch, job.Epochs, curve))
+		c.output(curveOutput(job.Model.Arch, job.Last(), curve))
 	}
-	copy(trained.History, m.History) // The key does not cover the model's past, so the stored one's may be another's.
-	return newModel(trained, m.Model, a.String()), nil
-}
-
-// trainJob resolves the arguments into a job, but for its precision, which depends on the device.
-func trainJob(c *cell, a arguments) (job runner.Train, err error) {
-	m, d := get[*modelValue](a, "model"), get[*dataValue](a, "data")
-	switch {
-	case m.Quantized():
-		return job, errors.New("model is an integer model, which cannot be trained; train the float one, and quantize the result")
-	case d.Train == nil:
-		return job, errors.New("data has no training images; give load_data a source as well as val=")
+	r := &run{
+		store: c.config.Store, request: call.request(), fresh: call.fresh, data: get[*dataValue](a, "data"),
+		from: get[*modelValue](a, "model"), start: job.Start, kept: job.Keep, others: map[int]*modelValue{},
 	}
-	job = runner.Train{
-		Model: m.Model, Epochs: get[int](a, "epochs"), Batch: get[int](a, "batch"),
-		Smoothing: float32(get[float64](a, "smoothing")), Seed: int64(get[int](a, "seed")), CheckpointEvery: checkpointEvery,
-	}
-	if job.Augment, err = combine(getList[*transform](a, "augment")); err != nil {
-		return job, err
-	}
-	if job.Train, err = d.fit(c, "train", d.Train, m.Model); err != nil {
-		return job, err
-	}
-	if job.Val, err = d.fit(c, "train", d.Val, m.Model); err != nil {
-		return job, err
-	}
-	var rate float64
-	if job.Optimizer, rate, err = c.updateOptions(a, m.Model); err != nil {
-		return job, err
-	}
-	job.Rates, err = c.rates(a.values["schedule"], rate, job.Epochs, runner.StepsPerEpoch(job.Train.Count(), job.Batch))
-	return job, err
-}
-
-// trainRequest names a job's result. An argument that is added later must be left out while it has its default, so
-// that the results stored before it keep their keys.
-func trainRequest(job runner.Train, modelHash, precision string) store.Request {
-	arguments := map[string]any{
-		"model": modelHash, "train": job.Train.Hash(), "val": job.Val.Hash(),
-		"epochs": job.Epochs, "batch": job.Batch, "rates": store.Sum(kernels.Cast[uint8](job.Rates)),
-		"augment":   map[string]any{"flip": job.Augment.Flip, "pad_crop": job.Augment.PadCrop},
-		"smoothing": job.Smoothing, "precision": precision, "seed": job.Seed,
-	}
-	maps.Copy(arguments, job.Optimizer.Key())
-	return store.Request{Function: "train", Revision: trainRevision, Arguments: arguments}
+	r.last, err = r.decode(result.Files[modelFile], a.String())
+	return r.last, err
 }
 
 // train runs a job from its last checkpoint, and fills the result in.
-func (c *cell) train(job runner.Train, work making) error {
+func (c *cell) train(job runner.Train, work making) (err error) {
+	if job.CheckpointEvery, err = checkpointEvery(); err != nil {
+		return err
+	}
+	work.Files = map[string][]byte{}
 	if !c.config.Fresh {
 		job.Resume = c.resume(work)
 	}
@@ -150,30 +137,53 @@ func (c *cell) train(job runner.Train, work making) error {
 	if errors.Is(err, runner.ErrCheckpoint) {
 		c.note("train: starting from the beginning, because %v", err)
 		job.Resume, display.resuming = nil, false
+		clear(work.Files)
 		trained, err = do(c, job, report)
 	}
 	if err != nil {
 		return err
 	}
-	weights, err := safetensors.EncodeModel(trained.Model)
-	if err != nil {
-		return err
+	// The last model is stored once, and so is a best one that is a checkpoint.
+	best := job.Start + 1 + runner.BestEpoch(trained.Model.History[len(job.Model.History):])
+	err = addFiles(work.Files, trained.Model, trained.Kept)
+	if delete(work.Files, epochFile(job.Last())); slices.Contains(job.Keep, best) {
+		delete(work.Files, bestFile)
 	}
-	curve, err := curveTable(trained.Curve).Arrow()
-	work.Files = map[string][]byte{modelFile: weights, curveFile: curve}
+	if err == nil {
+		work.Files[curveFile], err = curveTable(trained.Curve).Arrow()
+	}
 	return err
 }
 
-func saveCheckpoint(work making, checkpoint *runner.Checkpoint) error {
-	weights, err := safetensors.EncodeModel(checkpoint.Model)
-	if err != nil {
+// addFiles adds a training's latest model to its files, and what it has kept since the last time.
+func addFiles(files map[string][]byte, latest *model.Model, kept runner.Kept) (err error) {
+	models := map[string]*model.Model{modelFile: latest}
+	if kept.Best != nil {
+		models[bestFile] = kept.Best
+	}
+	for _, s := range kept.Epochs {
+		models[epochFile(s.Epoch)] = s.Model
+		if files[epochStateFile(s.Epoch)], err = safetensors.Encode(s.State, nil); err != nil {
+			return err
+		}
+	}
+	for name, m := range models {
+		if files[name], err = safetensors.EncodeModel(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func saveCheckpoint(work making, checkpoint *runner.Checkpoint) (err error) {
+	if err := addFiles(work.Files, checkpoint.Model, checkpoint.Kept); err != nil {
 		return err
 	}
-	state, err := safetensors.Encode(checkpoint.State, nil)
-	if err != nil {
+	files := maps.Clone(work.Files)
+	if files[stateFile], err = safetensors.Encode(checkpoint.State, nil); err != nil {
 		return err
 	}
-	return work.claim.SaveCheckpoint(work.stamped(map[string][]byte{modelFile: weights, stateFile: state}))
+	return work.claim.SaveCheckpoint(work.stamped(files))
 }
 
 // resume returns the checkpoint to continue from, or nil.
@@ -193,7 +203,8 @@ func (c *cell) resume(work making) *runner.Checkpoint {
 		c.note("train: starting from the beginning, because the checkpoint cannot be read: %v", err)
 		return nil
 	}
-	work.Seconds, work.Notes = saved.Seconds, saved.Notes
+	delete(saved.Files, stateFile)
+	work.Seconds, work.Notes, work.Files = saved.Seconds, saved.Notes, saved.Files
 	if saved.Device != work.Device || saved.Precision != work.Precision {
 		work.Notes = append(work.Notes, fmt.Sprintf("the earlier steps ran on %s in %s", saved.Device, saved.Precision))
 	}

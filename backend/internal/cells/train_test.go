@@ -48,6 +48,10 @@ func TestEveryOptionReachesTheKeyAndTheWeights(t *testing.T) {
 		"", "epochs=2", "seed=1", "smoothing=0.1", "augment=[transforms.flip()]", "augment=[transforms.pad_crop(1)]", "schedule=schedules.constant()",
 		"optimizer=optim.sgd(lr=0.1)", "optimizer=optim.sgd(momentum=0.5)", "optimizer=optim.sgd(weight_decay=0)",
 		"optimizer=optim.sgd(decay_all=False)", "optimizer=optim.sgd(nesterov=True)",
+		"augment=[transforms.resized_crop()]", "augment=[transforms.resized_crop((0.5, 1))]", "augment=[transforms.rotate()]",
+		"augment=[transforms.color_jitter()]", "augment=[transforms.color_jitter(0)]", "augment=[transforms.cutout()]",
+		"augment=[transforms.cutout(chance=0.5)]", "balanced=True", "smoothing=0.1, smoothing_over='others'",
+		"epochs=3, stop_after=1", "precision='bf16'", "precision='fp16'",
 	} {
 		key := b.run("print(train(fresh, data, batch=16, " + options + ").weights['fc3.bias'].tolist())").Keys[0]
 		if other, ok := keys[key]; ok {

@@ -90,6 +90,7 @@ type Epoch struct {
 	ValTopK float64 `json:"val_topk,omitempty"`
 	// The work that was done. It is zero where it was not recorded.
 	Steps     int `json:"steps,omitempty"`
+	ValSteps  int `json:"val_steps,omitempty"`
 	Images    int `json:"images,omitempty"`
 	ValImages int `json:"val_images,omitempty"`
 	// ValSeconds is the part of Seconds that validation took, and DataSeconds the part spent waiting for training images.

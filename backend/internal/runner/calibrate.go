@@ -34,12 +34,7 @@ func (Calibrate) result() map[string]*Histogram { return nil }
 
 // do makes two sweeps: the first finds the ranges, and the second fills the bins.
 func (j Calibrate) do(ctx context.Context, device kernels.Device, report Report) (any, error) {
-	images, err := upload(device, j.Images)
-	if err != nil {
-		return nil, err
-	}
-	defer images.Close()
-	s, err := newSweeper(device, j.Model, images, calibrationBatch, j.Values)
+	s, err := newSweeper(ctx, device, j.Model, j.Images, calibrationBatch, j.Values)
 	if err != nil {
 		return nil, err
 	}

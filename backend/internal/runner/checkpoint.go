@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"pith/backend/internal/model"
 	"pith/kernels"
@@ -13,31 +14,70 @@ import (
 const (
 	stateLog       = "log"
 	stateSeconds   = "seconds"
+	stateWaited    = "data_seconds"
+	stateHits      = "hits"
 	stateOptimizer = "velocity." // before each name in the optimizer's state
 )
 
 // ErrCheckpoint is the error of a Train whose checkpoint is not one of its own. The job can run without it.
 var ErrCheckpoint = errors.New("the checkpoint does not belong to this training run")
 
-func (r *record) checkpoint(m *model.Model, state map[string]*model.Tensor) *Checkpoint {
-	c := &Checkpoint{Model: m, State: map[string]*model.Tensor{
+// checkpointIfDue reports a checkpoint if the last one is old enough, and there are steps that it lacks.
+func (t *training) checkpointIfDue() error {
+	if time.Since(t.saved) < t.CheckpointEvery || t.record.steps() == t.savedSteps {
+		return nil
+	}
+	return t.checkpoint()
+}
+
+func (t *training) checkpoint() error {
+	r := t.record
+	if t.CheckpointEvery == 0 || r.steps() == 0 {
+		return nil
+	}
+	m, err := t.model()
+	if err != nil {
+		return err
+	}
+	state, err := t.trainer.State()
+	if err != nil {
+		return err
+	}
+	event := r.news()
+	event.Checkpoint = &Checkpoint{Model: m, Kept: t.kept, State: map[string]*model.Tensor{
 		stateLog:     {Shape: []int{r.steps(), kernels.ScoreLen}, F32: slices.Clone(r.log)},
-		stateSeconds: {Shape: []int{1}, F32: []float32{float32(r.seconds)}},
+		stateSeconds: {Shape: []int{1}, F32: []float32{float32(r.now.Seconds)}},
+		stateHits:    {Shape: []int{1}, I32: []int32{int32(r.hits)}},
+		stateWaited:  {Shape: []int{1}, F32: []float32{float32(r.now.DataSeconds)}},
 	}}
 	for name, t := range state {
-		c.State[stateOptimizer+name] = t
+		event.Checkpoint.State[stateOptimizer+name] = t
 	}
-	return c
+	t.report(event)
+	t.kept, t.saved, t.savedSteps = Kept{}, time.Now(), r.steps()
+	return nil
+}
+
+// scalar returns a number in a checkpoint's state, or zero if it has none of that name.
+func (c *Checkpoint) scalar(name string) float64 {
+	if t := c.State[name]; t != nil && len(t.F32) == 1 {
+		return float64(t.F32[0])
+	}
+	return 0
 }
 
 // restore takes up a checkpoint's record, and returns the optimizer's state.
 func (r *record) restore(c *Checkpoint) (map[string]*model.Tensor, error) {
-	log, seconds, before := c.State[stateLog], c.State[stateSeconds], len(r.job.Model.History)
-	if log == nil || seconds == nil || len(seconds.F32) != 1 || c.Model == nil || len(c.Model.History) < before {
+	log, before := c.State[stateLog], len(r.job.Model.History)
+	if log == nil || c.Model == nil || len(c.Model.History) < before {
 		return nil, ErrCheckpoint
 	}
-	r.log, r.seconds, r.epochs = slices.Clone(log.F32), float64(seconds.F32[0]), slices.Clone(c.Model.History[before:])
-	if into := r.steps() - len(r.epochs)*r.perEpoch; into < 0 || into > r.perEpoch || r.steps() > len(r.job.Rates) {
+	r.log, r.epochs = slices.Clone(log.F32), slices.Clone(c.Model.History[before:])
+	r.now = model.Epoch{Seconds: c.scalar(stateSeconds), DataSeconds: c.scalar(stateWaited)}
+	if hits := c.State[stateHits]; hits != nil && len(hits.I32) == 1 {
+		r.hits = int(hits.I32[0])
+	}
+	if into := r.steps() - len(r.epochs)*r.perEpoch; into < 0 || into > r.perEpoch || r.steps() > r.total {
 		return nil, ErrCheckpoint
 	}
 	state := map[string]*model.Tensor{}

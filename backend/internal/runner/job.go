@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"pith/backend/internal/model"
 	"pith/kernels"
 )
 
@@ -24,7 +25,7 @@ type Info struct {
 	Precisions []kernels.Precision
 }
 
-// Job is work that gives an R: a Train, Predict, Calibrate or Time.
+// Job is work that gives an R: a Train, Predict, Calibrate, Time or List.
 type Job[R any] interface {
 	task
 	result() R
@@ -61,6 +62,8 @@ type Event struct {
 	Done, Total int
 	// Points continues the curve of a Train. Each is reported once, starting with those of a resumed checkpoint.
 	Points []Point
+	// Epochs continues its history in the same way.
+	Epochs []model.Epoch
 	// Checkpoint, if set, is a state that a Train can resume from.
 	Checkpoint *Checkpoint
 }

@@ -1,54 +1,86 @@
 package runner
 
 import (
+	"cmp"
 	"time"
 
 	"pith/backend/internal/data"
+	"pith/backend/internal/engine"
 	"pith/backend/internal/model"
 	"pith/backend/internal/optim"
 	"pith/kernels"
 )
 
-// Train trains a float model. The images have the model's shape, and their labels count its outputs.
+// Train trains a float model. The images have the model's shape, unless they are to be cropped, and their labels
+// count its outputs. Epochs are numbered from 1, along the schedule.
 type Train struct {
 	Model      *model.Model
 	Train, Val *data.Images
-	Epochs     int
-	Batch      int
-	Optimizer  optim.Options
+	// Epochs is the length of the schedule. The job runs from the epoch after Start to Stop, or to the end if that is zero.
+	Epochs, Start, Stop int
+	Batch               int
+	Optimizer           optim.Options
+	// State, if set, is the optimizer's state to start from, as a Snapshot has it.
+	State map[string]*model.Tensor
 	// Rates holds the learning rate of every step: Epochs times StepsPerEpoch of them.
-	Rates     []float32
-	Augment   Augment
+	Rates   []float32
+	Augment Augment
+	// Size, unless it is zero, is the height and width that training images are scaled to. Validation keeps the model's.
+	Size [2]int
+	// Balanced draws every class equally often.
+	Balanced  bool
 	Smoothing float32
 	// Precision is one of the runner's.
 	Precision kernels.Precision
 	Seed      int64
+
+	// The last epoch is validated, and every multiple of ValEvery from ValFrom on. Zero stands for 1 in both.
+	ValEvery, ValFrom int
+	// TopK is how many guesses the second accuracy allows.
+	TopK int
+	// Keep lists the epochs to take a Snapshot of.
+	Keep []int
+
 	// Resume, if set, is a checkpoint that the same job reported.
 	Resume *Checkpoint
 	// CheckpointEvery is the time between checkpoints, or zero for none. One is also reported on an interrupt.
 	CheckpointEvery time.Duration
 }
 
-// Augment says how training images are varied.
-type Augment struct {
-	// Flip mirrors half of the images.
-	Flip bool
-	// PadCrop shifts each image by up to this many pixels each way, and fills with black.
-	PadCrop int
-}
+// Last returns the last epoch that the job runs.
+func (j Train) Last() int { return cmp.Or(j.Stop, j.Epochs) }
+
+// Steps returns the number of steps that the job runs.
+func (j Train) Steps() int { return (j.Last() - j.Start) * StepsPerEpoch(j.Train.Count(), j.Batch) }
 
 // Trained is the result of a Train. The model's history has grown, and its lineage is left to the caller.
 type Trained struct {
 	Model *model.Model
 	Curve []Point
+	Kept  Kept
+}
+
+// Kept is what a Train has set aside since its last checkpoint. Models are large, so each is handed over once, and the
+// caller holds on to it.
+type Kept struct {
+	// Best, if set, is the model after a new BestEpoch of the job.
+	Best   *model.Model
+	Epochs []Snapshot
+}
+
+// Snapshot is the model and the optimizer's state after an epoch.
+type Snapshot struct {
+	Epoch int
+	Model *model.Model
+	State map[string]*model.Tensor
 }
 
 // Point is one step of training. Accuracies are in percent.
 type Point struct {
-	// Epoch is how many epochs of this job are done after the step, as a fraction.
+	// Epoch is how many epochs of the schedule are done after the step, as a fraction.
 	Epoch            float64
 	Loss, Top1, Rate float64
-	// ValLoss and ValTop1 are NaN except on an epoch's last step.
+	// ValLoss and ValTop1 are NaN except on the last step of an epoch that was validated.
 	ValLoss, ValTop1 float64
 }
 
@@ -57,6 +89,7 @@ type Checkpoint struct {
 	Model *model.Model
 	// State holds the optimizer's state and the curve so far.
 	State map[string]*model.Tensor
+	Kept  Kept
 }
 
 // Predict computes logits in float32, or on the integer kernels for a quantized model.
@@ -76,6 +109,17 @@ type Time struct {
 	Precision kernels.Precision
 	// Duration is about how long to measure for. At least five samples are taken.
 	Duration time.Duration
+}
+
+// List gives the ops of the program that the Time would measure.
+type List Time
+
+// Listing is the result of a List.
+type Listing struct {
+	Lines []engine.Line
+	// Precision and Bytes are as in Timing.
+	Precision string
+	Bytes     int
 }
 
 // Timing is the result of a Time.
@@ -107,3 +151,4 @@ func StepsPerEpoch(count, batch int) int {
 func (Train) result() Trained         { return Trained{} }
 func (Predict) result() *model.Tensor { return nil }
 func (Time) result() Timing           { return Timing{} }
+func (List) result() Listing          { return Listing{} }

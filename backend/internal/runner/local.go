@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"pith/backend/internal/data"
-	"pith/backend/internal/engine"
 	"pith/kernels"
 )
 
@@ -39,11 +37,4 @@ func checkPrecision(device kernels.Device, p kernels.Precision) error {
 		return fmt.Errorf("%s does not offer the precision %q, only %v", t.Name, p, t.Precisions)
 	}
 	return nil
-}
-
-func upload(device kernels.Device, images *data.Images) (*engine.Images, error) {
-	if images.Count() == 0 {
-		return nil, errors.New("there are no images")
-	}
-	return engine.Upload(device, images.Shape, images.Pixels, images.Labels)
 }

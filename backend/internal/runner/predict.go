@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"pith/backend/internal/data"
 	"pith/backend/internal/engine"
 	"pith/backend/internal/model"
 	"pith/kernels"
@@ -15,18 +16,13 @@ import (
 const reportEvery = 100 * time.Millisecond
 
 func (j Predict) do(ctx context.Context, device kernels.Device, report Report) (any, error) {
-	images, err := upload(device, j.Images)
-	if err != nil {
-		return nil, err
-	}
-	defer images.Close()
-	return predict(ctx, device, j.Model, images, j.Batch, report)
+	return predict(ctx, device, j.Model, j.Images, j.Batch, report)
 }
 
 // predict returns the logits (images, classes).
-func predict(ctx context.Context, device kernels.Device, m *model.Model, images *engine.Images, batch int, report Report) (*model.Tensor, error) {
+func predict(ctx context.Context, device kernels.Device, m *model.Model, images *data.Images, batch int, report Report) (*model.Tensor, error) {
 	m = model.ForInference(m)
-	s, err := newSweeper(device, m, images, batch, []string{m.Output()})
+	s, err := newSweeper(ctx, device, m, images, batch, []string{m.Output()})
 	if err != nil {
 		return nil, err
 	}
@@ -39,19 +35,49 @@ func predict(ctx context.Context, device kernels.Device, m *model.Model, images 
 // sweeper runs a model over all of a list of images, in order.
 type sweeper struct {
 	*engine.Predictor
+	feed         *feed
 	count, batch int
 	keep         []string
 }
 
-func newSweeper(device kernels.Device, m *model.Model, images *engine.Images, batch int, keep []string) (*sweeper, error) {
-	if batch < 1 {
-		return nil, fmt.Errorf("a batch cannot have %d images", batch)
-	}
+func newSweeper(ctx context.Context, device kernels.Device, m *model.Model, images *data.Images, batch int, keep []string) (*sweeper, error) {
 	s := &sweeper{count: images.Count(), batch: min(batch, images.Count()), keep: keep}
-	batches := slices.Compact([]int{s.batch, (s.count-1)%s.batch + 1})
 	var err error
-	s.Predictor, err = engine.NewPredictor(device, m, images, engine.PredictOptions{Batches: batches, Precision: kernels.FP32, Keep: keep})
-	return s, err
+	if s.feed, err = newFeed(ctx, device, images, s.batch, false); err != nil {
+		return nil, err
+	}
+	batches := slices.Compact([]int{s.batch, (s.count-1)%s.batch + 1})
+	if s.Predictor, err = engine.NewPredictor(device, m, s.feed.Images, engine.PredictOptions{Batches: batches, Precision: kernels.FP32, Keep: keep}); err != nil {
+		s.feed.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close frees the device's memory.
+func (s *sweeper) Close() {
+	s.Predictor.Close()
+	s.feed.Close()
+}
+
+// reach makes the batch that starts at an image the next to run. It is called for each batch in turn.
+func (s *sweeper) reach(first int) error {
+	chunk := s.feed.batches * s.batch
+	prepare := func(from int) {
+		if from < s.count {
+			s.feed.prepare(func() hand { return inOrder(from, min(from+chunk, s.count)) })
+		}
+	}
+	if first == 0 {
+		prepare(0)
+	}
+	if first%chunk == 0 {
+		if _, err := s.feed.take(); err != nil {
+			return err
+		}
+		prepare(first + chunk)
+	}
+	return s.Seek(first%chunk, 0)
 }
 
 // sweep shows each kept value of each batch to visit. It fails on a value that is not finite.
@@ -62,7 +88,7 @@ func (s *sweeper) sweep(ctx context.Context, report Report, visit func(name stri
 			return err
 		}
 		batch := min(s.batch, s.count-first)
-		if err := s.Seek(first, 0); err != nil {
+		if err := s.reach(first); err != nil {
 			return err
 		}
 		if err := s.Run(batch); err != nil {

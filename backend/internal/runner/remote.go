@@ -21,10 +21,10 @@ type response struct {
 }
 
 func init() {
-	for _, job := range []any{Train{}, Predict{}, Calibrate{}, Time{}} {
+	for _, job := range []any{Train{}, Predict{}, Calibrate{}, Time{}, List{}} {
 		gob.Register(job)
 	}
-	for _, result := range []any{Train{}.result(), Predict{}.result(), Calibrate{}.result(), Time{}.result()} {
+	for _, result := range []any{Train{}.result(), Predict{}.result(), Calibrate{}.result(), Time{}.result(), List{}.result()} {
 		gob.Register(result)
 	}
 }

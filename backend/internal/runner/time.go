@@ -26,10 +26,25 @@ type timed interface {
 	Seek(cursor, step int) error
 	Run(batch int) error
 	Bytes() int
+	Listing() []engine.Line
 	Close()
 }
 
 func (j Time) do(ctx context.Context, device kernels.Device, report Report) (any, error) {
+	return j.with(device, func(program timed, precision string) (any, error) {
+		samples, err := j.measure(ctx, device, program, report)
+		return Timing{Milliseconds: samples, Precision: precision, Bytes: program.Bytes()}, err
+	})
+}
+
+func (j List) do(_ context.Context, device kernels.Device, _ Report) (any, error) {
+	return Time(j).with(device, func(program timed, precision string) (any, error) {
+		return Listing{Lines: program.Listing(), Precision: precision, Bytes: program.Bytes()}, nil
+	})
+}
+
+// with compiles the program, and frees it when use returns.
+func (j Time) with(device kernels.Device, use func(program timed, precision string) (any, error)) (any, error) {
 	if j.Batch < 1 {
 		return nil, fmt.Errorf("a batch cannot have %d images", j.Batch)
 	}
@@ -51,13 +66,10 @@ func (j Time) do(ctx context.Context, device kernels.Device, report Report) (any
 		return nil, err
 	}
 	defer program.Close()
-
-	timing := Timing{Precision: string(j.Precision), Bytes: program.Bytes()}
 	if j.Model.Quantized() {
-		timing.Precision = "int8"
+		return use(program, "int8")
 	}
-	timing.Milliseconds, err = j.measure(ctx, device, program, report)
-	return timing, err
+	return use(program, string(j.Precision))
 }
 
 func (j Time) randomImages(device kernels.Device) (*engine.Images, error) {
@@ -91,7 +103,7 @@ func (j Time) compile(device kernels.Device, images *engine.Images) (timed, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := trainer.SetPicks(slices.Repeat(picks(j.Batch, Augment{}, 0, 0), maxBurst)); err != nil {
+	if err := trainer.SetPicks(slices.Repeat(inOrder(0, j.Batch).picks, maxBurst)); err != nil {
 		trainer.Close()
 		return nil, err
 	}

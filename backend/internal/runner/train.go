@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,18 +20,26 @@ type training struct {
 	device  kernels.Device
 	report  Report
 	trainer *engine.Trainer
-	val     *engine.Images
+	feed    *feed
 	record  *record
+	// shape is what the trainer's model takes.
+	shape model.Shape
+	// deck is that of the last chunk that was prepared. Only the feed's goroutine uses it.
+	deck *deck
+	// kept is what the next checkpoint, or the result, hands over.
+	kept Kept
 
 	// burst is how many steps are started before the host waits for them. A GPU runs ahead of the host, so this
 	// bounds both the delay of an interrupt and the cost of waiting.
 	burst int
-	saved time.Time
+	// saved is the time of the last checkpoint, and savedSteps the steps that it holds.
+	saved      time.Time
+	savedSteps int
 }
 
 func (j Train) check(device kernels.Device) error {
-	if j.Epochs < 1 || j.Batch < 1 {
-		return fmt.Errorf("cannot train for %d epochs in batches of %d", j.Epochs, j.Batch)
+	if j.Start < 0 || j.Last() <= j.Start || j.Last() > j.Epochs || j.Batch < 1 {
+		return fmt.Errorf("cannot train epochs %d to %d of %d in batches of %d", j.Start+1, j.Last(), j.Epochs, j.Batch)
 	}
 	if steps := j.Epochs * StepsPerEpoch(j.Train.Count(), j.Batch); len(j.Rates) != steps {
 		return fmt.Errorf("there are %d learning rates for %d steps", len(j.Rates), steps)
@@ -42,6 +51,9 @@ func (j Train) check(device kernels.Device) error {
 	} else if slices.ContainsFunc(j.Train.Labels, outside) || slices.ContainsFunc(j.Val.Labels, outside) {
 		return fmt.Errorf("the data has labels beyond the model's %d outputs", outputs)
 	}
+	if want := j.Model.Input.Shape; j.Train.Shape != want && j.Augment.Crop == (Crop{}) {
+		return fmt.Errorf("the model takes images of the shape %v, not %v", want, j.Train.Shape)
+	}
 	return checkPrecision(device, j.Precision)
 }
 
@@ -50,39 +62,71 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 		return nil, err
 	}
 	t := &training{Train: j, device: device, report: report, record: newRecord(j), burst: 1, saved: time.Now()}
-	start, options := j.Model, engine.TrainOptions{Update: j.Optimizer, StepsPerEpoch: t.record.perEpoch}
+	from, state := j.Model, j.State
 	if j.Resume != nil {
 		var err error
-		if options.State, err = t.record.restore(j.Resume); err != nil {
+		if state, err = t.record.restore(j.Resume); err != nil {
 			return nil, err
 		}
-		start = j.Resume.Model
+		from = j.Resume.Model
 	}
-	options.Batches = slices.Compact([]int{t.record.batchAt(0), t.record.batchAt(t.record.perEpoch - 1)})
-	options.Precision, options.Picks, options.Rates, options.Smoothing = j.Precision, j.Train.Count(), j.Rates, j.Smoothing
-
-	images, err := upload(device, j.Train)
-	if err != nil {
-		return nil, err
+	resident := staysOn(device, j.Train)
+	err := t.open(ctx, from, state, resident)
+	if errors.Is(err, kernels.ErrOutOfMemory) && resident {
+		err = t.open(ctx, from, state, false)
 	}
-	defer images.Close()
-	if t.val, err = upload(device, j.Val); err != nil {
-		return nil, err
-	}
-	defer t.val.Close()
-	if t.trainer, err = engine.NewTrainer(device, start, images, options); errors.Is(err, engine.ErrState) {
+	switch {
+	case errors.Is(err, engine.ErrState) && j.Resume != nil:
 		return nil, ErrCheckpoint
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
+	defer t.feed.Close()
 	defer t.trainer.Close()
 	return t.run(ctx)
 }
 
+// open makes the feed and the trainer, or neither.
+func (t *training) open(ctx context.Context, from *model.Model, state map[string]*model.Tensor, resident bool) (err error) {
+	if t.feed, err = newFeed(ctx, t.device, t.Train.Train, t.Batch, resident); err != nil {
+		return err
+	}
+	r, m := t.record, Resized(from, t.Size)
+	t.shape = m.Input.Shape
+	t.feed.Augmented = t.Augment.Resamples(t.Train.Train.Shape, t.shape)
+	t.trainer, err = engine.NewTrainer(t.device, m, t.feed.Images, engine.TrainOptions{
+		Batches: slices.Compact([]int{r.batchAt(0), r.batchAt(r.perEpoch - 1)}), Precision: t.Precision, Picks: t.feed.rows,
+		Rates: t.Rates, StepsPerEpoch: r.perEpoch, Update: t.Optimizer, Smoothing: t.Smoothing, State: state, TopK: t.TopK,
+		// The step is part of what dropout draws from, so the epochs count only up to the start of the schedule.
+		Seed: uint32(epochKey(t.Seed, len(t.Model.History)-t.Start) >> 32),
+	})
+	if err != nil {
+		t.feed.Close()
+	}
+	return err
+}
+
+// Resized returns a model that takes images of another height and width, or m itself for a size of zero.
+func Resized(m *model.Model, size [2]int) *model.Model {
+	if size != [2]int{} {
+		m = m.Clone()
+		m.Input.Shape.H, m.Input.Shape.W = size[0], size[1]
+	}
+	return m
+}
+
 func (t *training) run(ctx context.Context) (Trained, error) {
-	t.report(t.record.news())
-	for len(t.record.epochs) < t.Epochs {
-		if err := t.epoch(ctx); err != nil {
+	r := t.record
+	t.report(r.news())
+	t.prepare(r.steps())
+	for len(r.epochs)*r.perEpoch < r.total {
+		var err error
+		if r.steps() < (len(r.epochs)+1)*r.perEpoch {
+			err = t.chunk(ctx)
+		} else {
+			err = t.endEpoch(ctx)
+		}
+		if err != nil {
 			if errors.Is(err, ctx.Err()) {
 				// If the state cannot be saved, the interrupt is still the news, and an older checkpoint stands.
 				_ = t.checkpoint()
@@ -91,74 +135,132 @@ func (t *training) run(ctx context.Context) (Trained, error) {
 		}
 	}
 	m, err := t.model()
-	return Trained{Model: m, Curve: t.record.points(0, t.record.steps())}, err
+	return Trained{Model: m, Curve: r.points(0, r.steps()), Kept: t.kept}, err
 }
 
-// epoch finishes the epoch in hand, and validates it.
-func (t *training) epoch(ctx context.Context) error {
+// chunkEnd returns the step after the last of the chunk that starts at a step. No chunk spans two epochs.
+func (t *training) chunkEnd(step int) int {
+	return min(step+t.feed.batches, (step/t.record.perEpoch+1)*t.record.perEpoch)
+}
+
+// prepare has the feed start on the chunk that starts at a step, if there is one.
+func (t *training) prepare(step int) {
 	r := t.record
-	epoch := len(r.epochs)
-	if err := t.trainer.SetPicks(picks(t.Train.Train.Count(), t.Augment, t.Seed, len(t.Model.History)+epoch)); err != nil {
+	if step == r.total {
+		return
+	}
+	epoch, last := len(t.Model.History)+step/r.perEpoch, t.chunkEnd(step)-1
+	from, to := step%r.perEpoch*t.Batch, last%r.perEpoch*t.Batch+r.batchAt(last)
+	t.feed.prepare(func() hand {
+		if t.deck == nil || from == 0 {
+			t.deck = newDeck(t.Train.Train, t.Balanced, t.Seed, epoch)
+		}
+		return t.deck.deal(from, to, t.Augment, t.shape)
+	})
+}
+
+// chunk trains on the prepared chunk.
+func (t *training) chunk(ctx context.Context) error {
+	r, began := t.record, time.Now()
+	h, err := t.feed.take()
+	if err != nil {
 		return err
 	}
-	if err := t.trainer.Seek((r.steps()-epoch*r.perEpoch)*t.Batch, r.steps()); err != nil {
+	end := t.chunkEnd(r.steps())
+	t.prepare(end)
+	if err := cmp.Or(t.trainer.SetPicks(h.picks), t.trainer.SetChanges(h.changes), t.trainer.Seek(0, r.skipped+r.steps())); err != nil {
 		return err
 	}
-	for end := (epoch + 1) * r.perEpoch; r.steps() < end; {
+	waited := time.Since(began).Seconds()
+	r.now.Seconds, r.now.DataSeconds = r.now.Seconds+waited, r.now.DataSeconds+waited
+	for r.steps() < end {
 		if err := t.steps(ctx, min(t.burst, end-r.steps())); err != nil {
 			return err
 		}
-		if time.Since(t.saved) >= t.CheckpointEvery {
-			if err := t.checkpoint(); err != nil {
-				return err
-			}
+		if err := t.checkpointIfDue(); err != nil {
+			return err
 		}
 	}
-
-	began := time.Now()
-	m, err := t.model()
-	if err != nil {
-		return err
-	}
-	logits, err := predict(ctx, t.device, m, t.val, t.Batch, func(Event) {})
-	if err != nil {
-		return err
-	}
-	r.seconds += time.Since(began).Seconds()
-	r.endEpoch(score.Evaluate(logits, t.Val.Labels, 1))
-	t.report(r.news())
 	return nil
 }
 
 // steps runs up to n steps, and records them.
 func (t *training) steps(ctx context.Context, n int) error {
-	began, first := time.Now(), t.record.steps()
+	r := t.record
+	began, first := time.Now(), r.steps()
 	next := first
 	for ; next < first+n && ctx.Err() == nil; next++ {
-		if err := t.trainer.Run(t.record.batchAt(next)); err != nil {
+		if err := t.trainer.Run(r.batchAt(next)); err != nil {
 			return err
 		}
 	}
-	log, err := t.trainer.Log(first, next)
+	log, err := t.trainer.Log(r.skipped+first, r.skipped+next)
 	if err != nil {
 		return err
 	}
 	took := time.Since(began)
 	t.burst = max(1, min(int(float64(n)*float64(reportEvery)/float64(took+1)), 8*t.burst, 4096))
-	t.record.seconds += took.Seconds()
-	err = t.record.add(log)
-	t.report(t.record.news())
+	r.now.Seconds += took.Seconds()
+	hits, err := t.trainer.Hits(r.skipped+first, r.skipped+next)
+	if err != nil {
+		return err
+	}
+	r.hits += hits
+	err = r.add(log)
+	t.report(r.news())
 	if err != nil {
 		return err
 	}
 	return ctx.Err()
 }
 
-// model returns the model as it is now.
-func (t *training) model() (*model.Model, error) {
-	m := t.Model.Clone()
-	m.Trained, m.History = true, append(m.History, t.record.epochs...)
+// endEpoch validates the epoch in hand if that is due, and keeps what is asked for of it.
+func (t *training) endEpoch(ctx context.Context) error {
+	r, began := t.record, time.Now()
+	epoch := t.Start + len(r.epochs) + 1
+	validate := epoch == t.Last() || epoch >= t.ValFrom && epoch%max(t.ValEvery, 1) == 0
+	keep := slices.Contains(t.Keep, epoch)
+	var m *model.Model
 	var err error
+	if validate || keep {
+		if m, err = t.model(); err != nil {
+			return err
+		}
+	}
+	k := min(t.TopK, t.Model.Outputs())
+	if validate {
+		var failed error
+		logits, err := predict(ctx, t.device, m, t.Val, t.Batch, func(Event) { failed = cmp.Or(failed, t.checkpointIfDue()) })
+		if err = cmp.Or(err, failed); err != nil {
+			return err
+		}
+		val := score.Evaluate(logits, t.Val.Labels, k)
+		r.now.ValLoss, r.now.ValTop1, r.now.ValTopK, r.now.ValImages = val.Loss, val.Top1, val.TopK, val.Count
+		r.now.ValSteps, r.now.ValSeconds = (val.Count+t.Batch-1)/t.Batch, time.Since(began).Seconds()
+	}
+	r.now.K, r.now.Unvalidated, r.now.Seconds = k, !validate, r.now.Seconds+r.now.ValSeconds
+	r.endEpoch()
+	if m != nil {
+		m.History = append(m.History, r.epochs[len(r.epochs)-1])
+	}
+	if BestEpoch(r.epochs) == len(r.epochs)-1 {
+		t.kept.Best = m
+	}
+	if keep {
+		state, err := t.trainer.State()
+		if err != nil {
+			return err
+		}
+		t.kept.Epochs = append(t.kept.Epochs, Snapshot{Epoch: epoch, Model: m, State: state})
+	}
+	t.report(r.news())
+	return nil
+}
+
+// model returns the model as it is now, if it is sound.
+func (t *training) model() (m *model.Model, err error) {
+	m = t.Model.Clone()
+	m.Trained, m.History = true, append(m.History, t.record.epochs...)
 	if m.Weights, err = t.trainer.Weights(); err != nil {
 		return nil, err
 	}
@@ -166,23 +268,4 @@ func (t *training) model() (*model.Model, error) {
 		return nil, t.record.diverged(t.record.steps()-1, err.Error())
 	}
 	return m, nil
-}
-
-func (t *training) checkpoint() error {
-	if t.CheckpointEvery == 0 || t.record.steps() == 0 {
-		return nil
-	}
-	m, err := t.model()
-	if err != nil {
-		return err
-	}
-	state, err := t.trainer.State()
-	if err != nil {
-		return err
-	}
-	event := t.record.news()
-	event.Checkpoint = t.record.checkpoint(m, state)
-	t.report(event)
-	t.saved = time.Now()
-	return nil
 }

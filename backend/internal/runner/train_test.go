@@ -31,7 +31,7 @@ func local(t *testing.T, threads int) runner.Runner {
 func job() runner.Train {
 	m := modeltest.Tangle()
 	return runner.Train{
-		Model: m, Train: images(m, 33), Val: images(m, 10), Epochs: 3, Batch: 8, Seed: 7,
+		Model: m, Train: images(m, 33), Val: images(m, 10), Epochs: 3, Batch: 8, Seed: 7, TopK: 2,
 		Optimizer: optim.Options{Momentum: 0.9, WeightDecay: 1e-3, DecayAll: true},
 		Rates:     []float32{.05, .05, .04, .04, .03, .03, .02, .02, .01, .01, .005, .005},
 		Augment:   runner.Augment{Flip: true, PadCrop: 1}, Precision: kernels.FP32,
@@ -40,7 +40,8 @@ func job() runner.Train {
 
 func sameRun(t *testing.T, got, want runner.Trained) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.IgnoreFields(model.Epoch{}, "Seconds")); diff != "" {
+	got.Kept, want.Kept = runner.Kept{}, runner.Kept{} // Checkpoints may have handed some of it over.
+	if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.IgnoreFields(model.Epoch{}, "Seconds", "ValSeconds", "DataSeconds")); diff != "" {
 		t.Errorf("the runs differ:\n%.2000s", diff)
 	}
 }
@@ -79,11 +80,11 @@ func TestEveryImageIsTrainedOnOnce(t *testing.T) {
 	// At a rate of zero and without batch norm, an epoch's loss is that of evaluating the training images.
 	r, m := local(t, 0), build(t, "lenet", 1, 28)
 	set := images(m, 10)
-	want := score.Evaluate(do(t, r, runner.Predict{Model: m, Images: set, Batch: 64}), set.Labels, 1)
+	want := score.Evaluate(do(t, r, runner.Predict{Model: m, Images: set, Batch: 64}), set.Labels, 5)
 	for batch, steps := range map[int]int{1: 10, 3: 3, 4: 3, 9: 1, 10: 1, 64: 1} {
-		j := runner.Train{Model: m, Train: set, Val: set, Epochs: 1, Batch: batch, Rates: make([]float32, steps), Precision: kernels.FP32}
+		j := runner.Train{Model: m, Train: set, Val: set, Epochs: 1, Batch: batch, Rates: make([]float32, steps), TopK: 5, Precision: kernels.FP32}
 		got := do(t, r, j).Model.History[0]
-		if math.Abs(got.Loss-want.Loss) > 1e-6 || got.Top1 != want.Top1 || got.ValLoss != want.Loss {
+		if math.Abs(got.Loss-want.Loss) > 1e-6 || got.Top1 != want.Top1 || got.ValLoss != want.Loss || got.TopK != want.TopK || got.ValTopK != want.TopK {
 			t.Errorf("batch %d: got %+v, want %+v", batch, got, want)
 		}
 	}
@@ -95,7 +96,7 @@ func TestResumingFromAnyCheckpointEndsBitForBit(t *testing.T) {
 		j := job()
 		j.CheckpointEvery = time.Hour
 		// The context ends when it has been asked about often enough, which covers steps and validations alike.
-		ctx := &countdown{Context: t.Context(), left: 2 + stopAt}
+		ctx := &countdown{Context: t.Context(), left: 3 + stopAt}
 		_, err := runner.Do(ctx, local(t, 2), j, func(e runner.Event) { j.Resume = e.Checkpoint })
 		if !errors.Is(err, context.Canceled) || j.Resume == nil {
 			t.Fatalf("stop %d: got %v, and the checkpoint %v", stopAt, err, j.Resume)
@@ -186,5 +187,50 @@ func TestTimeMeasuresBothPrograms(t *testing.T) {
 	}
 	if got := (runner.Timing{Milliseconds: []float64{1, 2, 4, 8}}).Percentile(50); got != 3 {
 		t.Errorf("the median is %g", got)
+	}
+}
+
+func TestTheLastShortBatchIsScored(t *testing.T) {
+	r, m := local(t, 1), modeltest.Tangle()
+	set := images(m, 10)
+	set.Labels = score.Labels(do(t, r, runner.Predict{Model: m, Images: set, Batch: 10}))
+	set.Labels[8], set.Labels[9] = (set.Labels[8]+1)%5, (set.Labels[9]+1)%5
+	for _, batch := range []int{1, 3, 4, 64} {
+		if got := score.Evaluate(do(t, r, runner.Predict{Model: m, Images: set, Batch: batch}), set.Labels, 1); got.Top1 != 80 || got.Count != 10 {
+			t.Errorf("batches of %d score %g%% of %d images", batch, got.Top1, got.Count)
+		}
+	}
+}
+
+func TestWhatIsKeptIsHandedOverOnce(t *testing.T) {
+	r, j := local(t, 1), job()
+	j.Keep, j.ValEvery, j.CheckpointEvery = []int{1, 3}, 2, time.Nanosecond
+	var epochs []int
+	var best *model.Model
+	collect := func(kept runner.Kept) {
+		for _, s := range kept.Epochs {
+			epochs = append(epochs, s.Epoch, len(s.Model.History))
+		}
+		if kept.Best != nil {
+			best = kept.Best
+		}
+	}
+	checkpoints := 0
+	got, err := runner.Do(t.Context(), r, j, func(e runner.Event) {
+		if e.Checkpoint != nil {
+			checkpoints++
+			collect(e.Checkpoint.Kept)
+		}
+	})
+	collect(got.Kept)
+	if err != nil || !slices.Equal(epochs, []int{1, 1, 3, 3}) || checkpoints < 3 {
+		t.Fatalf("got %v, and the epochs %v in %d checkpoints", err, epochs, checkpoints)
+	}
+	h, want := got.Model.History, 3
+	if h[1].ValTop1 > h[2].ValTop1 {
+		want = 2
+	}
+	if !h[0].Unvalidated || h[1].Unvalidated || h[2].Unvalidated || len(best.History) != want {
+		t.Errorf("the best of %+v is epoch %d", h, len(best.History))
 	}
 }

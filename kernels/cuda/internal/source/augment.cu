@@ -1,3 +1,4 @@
+// types: f32 bf16 f16; widths: 1
 // Builds a batch of images that are cropped, turned and recoloured. A grey pixel is held as three equal colours.
 
 #define THREADS 256

@@ -28,6 +28,7 @@ const (
 	Function    = "function.cu"
 	General     = "general.cu"
 	Gather      = "gather.cu"
+	Hits        = "hits.cu"
 	IntConv     = "intconv.cu"
 	Integer     = "integer.cu"
 	Optim       = "optim.cu"

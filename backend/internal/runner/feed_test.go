@@ -1,0 +1,156 @@
+package runner_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"pith/backend/internal/runner"
+	"pith/kernels"
+	"pith/kernels/cpu"
+)
+
+// card is the CPU posing as a GPU with only so much memory. It counts what is in use.
+type card struct {
+	kernels.Device
+	limit, used, peak, programs int
+}
+
+type cardBuffer struct {
+	kernels.Buffer
+	free func()
+}
+
+func (b *cardBuffer) Free() { b.Buffer.Free(); b.free() }
+
+type cardProgram struct {
+	kernels.Program
+	card *card
+}
+
+func (p cardProgram) Free() { p.Program.Free(); p.card.programs-- }
+
+func newCard(t *testing.T, limit int) (*card, runner.Runner) {
+	c := &card{Device: cpu.New(cpu.Options{Threads: 1}), limit: limit}
+	t.Cleanup(func() { c.Close() })
+	return c, runner.Local(c)
+}
+
+func (c *card) Traits() kernels.Traits {
+	traits := c.Device.Traits()
+	traits.Name = "card"
+	return traits
+}
+
+func (c *card) Alloc(bytes int) (kernels.Buffer, error) {
+	if c.used+bytes > c.limit {
+		return nil, kernels.ErrOutOfMemory
+	}
+	b, err := c.Device.Alloc(bytes)
+	c.used += bytes
+	c.peak = max(c.peak, c.used)
+	return &cardBuffer{b, func() { c.used -= bytes }}, err
+}
+
+// Compile shows the CPU its own buffers for as long as it looks.
+func (c *card) Compile(ops []kernels.Op, o kernels.Options) (kernels.Program, error) {
+	for _, op := range ops {
+		for _, t := range slices.Concat(op.Operands()) {
+			if t == nil {
+				continue
+			}
+			if b, ok := t.Buffer.(*cardBuffer); ok {
+				t.Buffer = b.Buffer
+				defer func() { t.Buffer = b }()
+			}
+		}
+	}
+	p, err := c.Device.Compile(ops, o)
+	c.programs++
+	return cardProgram{p, c}, err
+}
+
+// varied is job with every augmentation, and another size for training.
+func varied() runner.Train {
+	j := job()
+	j.Balanced, j.Augment = true, runner.Augment{
+		Crop: runner.Crop{Area: [2]float64{0.3, 1}, Aspect: [2]float64{0.5, 2}}, PadCrop: 1, Flip: true,
+		Rotate: 20, Jitter: [4]float64{0.3, 0.3, 0.3, 0.1}, Cutout: 3, CutoutChance: 0.5,
+	}
+	return j
+}
+
+func TestChunksChangeNoResult(t *testing.T) {
+	r, j := local(t, 2), job()
+	predict := runner.Predict{Model: j.Model, Images: j.Train, Batch: 4}
+	calibrate := runner.Calibrate{Model: j.Model, Images: images(j.Model, 100), Values: []string{"input", "relu3"}}
+	plain, augmented, others := do(t, r, j), do(t, r, varied()), []any{do(t, r, predict), do(t, r, calibrate)}
+	for _, count := range []int{1, 17, 24, 32} {
+		runner.SetChunkBytes(t, count*j.Train.Shape.Len())
+		sameRun(t, do(t, r, j), plain)
+		sameRun(t, do(t, r, varied()), augmented)
+		if diff := cmp.Diff(others, []any{do(t, r, predict), do(t, r, calibrate)}); diff != "" {
+			t.Errorf("chunks of %d: %.1000s", count, diff)
+		}
+	}
+	_, roomy := newCard(t, 1<<30) // which takes the whole list, piece by piece
+	sameRun(t, do(t, roomy, varied()), augmented)
+
+	runner.SetChunkBytes(t, 17*j.Train.Shape.Len())
+	for stopAt := range 9 {
+		j := varied()
+		j.CheckpointEvery = time.Hour
+		_, err := runner.Do(&countdown{Context: t.Context(), left: 2 + 2*stopAt}, r, j, func(e runner.Event) { j.Resume = e.Checkpoint })
+		if !errors.Is(err, context.Canceled) || j.Resume == nil {
+			t.Fatalf("stop %d: got %v, and the checkpoint %v", stopAt, err, j.Resume)
+		}
+		sameRun(t, do(t, r, j), augmented)
+	}
+}
+
+func TestMemoryStaysFlatAtTenTimesTheImages(t *testing.T) {
+	runner.SetChunkBytes(t, 64<<10)
+	m := build(t, "dnn_2", 3, 32)
+	measure := func(count int) (device int, heap uint64) {
+		c, r := newCard(t, 10<<20) // The larger list alone would take more than half.
+		set := images(m, count)
+		j := runner.Train{Model: m, Train: set, Val: set, Epochs: 1, Batch: 20, Rates: make([]float32, count/20), Precision: kernels.FP32}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		do(t, r, j)
+		runtime.ReadMemStats(&after)
+		return c.peak, after.TotalAlloc - before.TotalAlloc
+	}
+	device, heap := measure(200)
+	moreDevice, moreHeap := measure(2000)
+	if extra := 1800 * m.Input.Shape.Len(); moreDevice-device > extra/10 || int(moreHeap)-int(heap) > extra/4 {
+		t.Errorf("%d more bytes of images took the device from %d to %d bytes, and the heap from %d to %d", extra, device, moreDevice, heap, moreHeap)
+	}
+}
+
+func TestMemoryComesBackAfterRunningOutAndAfterInterrupts(t *testing.T) {
+	c, r := newCard(t, 1<<30)
+	want := do(t, r, job())
+	failures := 0
+	for limit := range 20 {
+		c.limit = limit * c.peak / 20
+		if _, err := runner.Do(t.Context(), r, job(), nil); errors.Is(err, kernels.ErrOutOfMemory) {
+			failures++
+		}
+	}
+	c.limit = 1 << 30
+	for stopAt := range 20 {
+		if _, err := runner.Do(&countdown{Context: t.Context(), left: stopAt}, r, job(), nil); errors.Is(err, context.Canceled) {
+			failures++
+		}
+	}
+	if failures != 40 || c.used != 0 || c.programs != 0 {
+		t.Errorf("%d failures left %d bytes and %d programs", failures, c.used, c.programs)
+	}
+	sameRun(t, do(t, r, job()), want)
+}
