@@ -29,6 +29,9 @@ func InputShape(name string, tensors map[string]*model.Tensor) (model.Shape, err
 	}
 	// Pools round down, so several sides may fit. The usual ones come first.
 	sides := []int{a.side, 28, 32, 64, 96, 128, 224}
+	if a.side == 32 && channels[0] == 1 && strings.HasPrefix(name, "dubhe_") { // its grey images are MNIST's
+		sides[0] = 28
+	}
 	for side := range maxSide {
 		sides = append(sides, side+1)
 	}
@@ -126,7 +129,7 @@ func (a architecture) match(tensors map[string]*model.Tensor) (map[string]*model
 	renameSequential(m)
 	first := &m.Layers[slices.IndexFunc(m.Layers, func(l model.Layer) bool { return l.HasFilters() })]
 	for _, name := range []string{first.Name + model.Weight, a.head + model.Weight} {
-		if t := m.Weights[name]; t == nil || len(t.Shape) < 2 {
+		if t := m.Weights[name]; t == nil || len(t.Shape) < 2 || t.Len() == 0 {
 			return nil, nil, fmt.Errorf("the weights do not fit %s: they have no filters named %s", a.name, name)
 		}
 	}

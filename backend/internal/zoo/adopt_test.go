@@ -21,7 +21,7 @@ func adopts(t *testing.T, m *model.Model, tensors map[string]*model.Tensor) {
 
 func TestEveryModelIsAdoptedAndGivenANewHead(t *testing.T) {
 	for _, a := range architectures {
-		o := Options{Input: modeltest.Input(1, a.side, a.side), Outputs: 5, Multiplier: 0.07}
+		o := Options{Input: modeltest.Input(3, a.side, a.side), Outputs: 5, Multiplier: 0.07}
 		m := build(t, a.name, o)
 		adopts(t, m, m.Weights)
 		if shape, err := InputShape(a.name, m.Weights); err != nil || shape != m.Input.Shape {
@@ -73,8 +73,8 @@ func TestAdoptTakesWrappedNamesButNoGaps(t *testing.T) {
 }
 
 func TestInputShapeFitsTheFirstDenseLayer(t *testing.T) {
-	for _, name := range []string{"lenet", "dubhe_lenet", "dnn_2"} {
-		for _, in := range []model.Input{digits.Input, thumbnails.Input, modeltest.Input(3, 40, 40)} {
+	for _, name := range []string{"lenet", "dubhe_lenet", "dubhe_alexnet_simple", "dnn_2"} {
+		for _, in := range []model.Input{digits.Input, thumbnails.Input, modeltest.Input(3, 64, 64)} {
 			m := build(t, name, Options{Input: in, Outputs: 3, Multiplier: 0.3})
 			if shape, err := InputShape(name, m.Weights); err != nil || shape != in.Shape {
 				t.Errorf("%s for %v takes %v, %v", name, in.Shape, shape, err)

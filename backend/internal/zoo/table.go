@@ -36,7 +36,8 @@ var (
 	paddleFamily    = family{heNormal, torchUniform, 1e-5}
 	googLeNetFamily = family{Normal(0.01), Normal(0.01).withTorchBias(), 1e-3}
 	inceptionFamily = family{Normal(0.1), Normal(0.1).withTorchBias(), 1e-3}
-	dubheFamily     = family{heNormalOut, Normal(0.1), dubheEpsilon}
+	// Dubhe's own dense layers start at a deviation of 0.1, from which wide ones diverge at the usual learning rates.
+	dubheFamily = family{heNormalOut, torchUniform, dubheEpsilon}
 
 	smallWidths = []int{16, 32, 64}
 	largeWidths = []int{64, 128, 256, 512}

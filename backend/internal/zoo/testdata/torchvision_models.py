@@ -39,7 +39,7 @@ def narrow(name):
         net = create(name)
     dense = [i for i, m in enumerate(net.classifier) if isinstance(m, nn.Linear)]
     sides = [net.classifier[dense[0]].in_features, 96, 80, 1000]
-    for i, inputs, outputs in zip(dense, sides, sides[1:]):
+    for i, inputs, outputs in zip(dense, sides[:-1], sides[1:], strict=True):
         net.classifier[i] = nn.Linear(inputs, outputs)
     if name == "vgg16_bn":  # its constructor initialises whatever it is given
         features = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"], True)
