@@ -24,6 +24,7 @@ func (w *Workbench) OnMount(ctx app.Context) {
 	w.page = p
 	window := app.Window()
 	window.Set("onclick", nil) // go-app would route every link to this component.
+	window.Set("onpopstate", nil)
 	editors().Call("listen", p.callback(func(args []app.Value) { p.editorEvent(args[0].String(), args[1].String(), args[2].String()) }))
 
 	listen := func(name string, f func(event app.Value)) {
@@ -72,14 +73,15 @@ func (w *Workbench) Render() app.UI {
 	)
 }
 
-// follow scrolls to the cell that is running, or else to where the run ended.
+// follow scrolls to the cell that is running, or else to where the run ended. It aims at the cell's foot, because a
+// cell may be taller than the window, and its curves, its progress and its error are at the bottom.
 func (p *page) follow() {
 	id := p.cellThatIs(protocol.Running)
 	if cells := p.Cells(); !p.busy() && len(cells) > 0 {
 		id = cmp.Or(p.cellThatIs(protocol.Failed), p.cellThatIs(protocol.Interrupted), cells[len(cells)-1].ID)
 	}
 	if element := app.Window().GetElementByID(id); p.following && element.Truthy() {
-		element.Get("lastElementChild").Call("scrollIntoView", map[string]any{"block": "nearest"})
+		element.Get("lastElementChild").Get("lastElementChild").Call("scrollIntoView", map[string]any{"block": "nearest"})
 	}
 }
 

@@ -8,11 +8,13 @@ import (
 func TestHTML(t *testing.T) {
 	r := New("/base/files", "labs")
 	for source, want := range map[string]string{
-		"# A *b* `<c>`":                         "<h1>A <em>b</em> <code>&lt;c&gt;</code></h1>",
+		"# A *b* `<c>`":                         `<h1 id="a-b-c">A <em>b</em> <code>&lt;c&gt;</code></h1>`,
 		"|a|\n|-:|\n|1|":                        `<td align="right">1</td>`,
 		"3. third":                              `<ol start="3">`,
 		"x<sub>1</sub>":                         "x<sub>1</sub>",
 		"[a](next.pith.md)":                     `href="next.pith.md"`,
+		"[a](<out/é 1.csv>)":                    `href="/base/files/labs/out/%C3%A9%201.csv"`,
+		"[a](#train)":                           `href="#train"`,
 		"[a](https://example.org)":              `target="_blank"`,
 		"![a](<my cat.png>)":                    `src="/base/files/labs/my%20cat.png"`,
 		"![a](../../../x.png)":                  `src="/base/files/x.png"`,

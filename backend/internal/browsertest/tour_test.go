@@ -97,10 +97,11 @@ func TestTheTour(t *testing.T) {
 func TestARunOutlivesItsTabUntilInterrupted(t *testing.T) {
 	chromium := startBrowser(t)
 	s := serveNotebook(t, cells(
-		"data = load_data(\"fashion-mini\")\nm = train(build_model(\"lenet\", data), data, epochs=2000)", "print(6 * 7)"), "--threads", "1")
+		"data = load_data(\"fashion-mini\")\nprint('tall\\n' * 40)\nshow(data)\nshow(build_model(\"lenet\", data))\nm = train(build_model(\"lenet\", data), data, epochs=2000)", "print(6 * 7)"), "--threads", "1")
 	p := openTab(chromium, t, s.address)
 	p.press("Run all")
 	p.await(`points() > 0 && cell(1).matches(".queued") && / · .* left/.test(text(".run-state"))`)
+	p.await(`all("progress")[0].getBoundingClientRect().bottom <= innerHeight`)
 	const reached = `Number(all("progress")[0].value)`
 	before := value[float64](p, reached)
 	p.close()
@@ -110,5 +111,5 @@ func TestARunOutlivesItsTabUntilInterrupted(t *testing.T) {
 	p.press("Interrupt")
 	p.await(`cell(0).matches(".interrupted") && !cell(1).matches(".queued, .done") && points() > 0`)
 	p.click(`cell(1).querySelector(".tool.main")`)
-	p.await(`text(".printed") === "42"`)
+	p.await(`texts(".printed").at(-1) === "42"`)
 }
