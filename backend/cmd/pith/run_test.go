@@ -40,6 +40,13 @@ func TestAFailedRunKeepsTheOutputsThatItDidNotReach(t *testing.T) {
 	}
 }
 
+func TestTheStatusIsTheCellsEvenIfOutputsCannotBeRecorded(t *testing.T) {
+	d := newDesk(t)
+	d.notebook("print(1)")
+	d.write(".pith/manifests", "a file in place of the folder")
+	d.pith(0, "run", "n").prints("1").says("could not be recorded")
+}
+
 func TestEveryWayToANotebookLeadsToItsOutputs(t *testing.T) {
 	d, elsewhere := newDesk(t), newDesk(t)
 	d.write("labs/é 1/n.pith.md", "```starlark\nprint(param('on', False))\n```\n")

@@ -83,7 +83,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	if failure := r.record(results, book.Cells()); failure != nil {
-		return fmt.Errorf("cannot record the outputs of %s: %w", o.Name, failure)
+		r.terminal.remark(fmt.Sprintf("note: the outputs could not be recorded, so the workbench will not show them: %v", failure))
 	}
 	return err
 }

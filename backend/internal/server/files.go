@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
@@ -26,7 +27,7 @@ const maxNotebookBytes = 16 << 20
 // confine returns where a slash-separated path from a guard's folder leads, if that is a visible place inside it.
 func confine(guard *workspace.Guard, name string) (string, error) {
 	if fs.ValidPath(name) {
-		if file, err := guard.Readable(filepath.FromSlash(name)); err == nil {
+		if file, err := guard.Readable(filepath.FromSlash("./" + name)); err == nil {
 			return file, nil
 		}
 	}
@@ -78,7 +79,10 @@ func (s *Server) create(name string, text []byte) error {
 	s.mu.Lock() // No session may open it half written.
 	defer s.mu.Unlock()
 	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		return problem{http.StatusInternalServerError, "Cannot make " + name, fmt.Sprintf(
+			"%s is read-only. Start Pith in a folder that you can write to.", filepath.Dir(file))}
+	} else if err != nil {
 		return err
 	}
 	_, err = f.Write(text)

@@ -11,8 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"pith/backend/internal/store"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
@@ -122,7 +121,7 @@ func replaceFile(file, text string) error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return renameio.WriteFile(file, []byte(text), 0o666, renameio.WithTempDir(filepath.Dir(file)))
+	return store.Replace(file, []byte(text))
 }
 
 // settle ends a conflict in favour of the session or of the file.

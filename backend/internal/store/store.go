@@ -21,6 +21,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 
@@ -88,7 +89,16 @@ func write(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, 0o666, renameio.WithTempDir(filepath.Dir(path)))
+	return Replace(path, content)
+}
+
+// Replace writes a file atomically. Its error names that file, and not the temporary one, which nobody asked for.
+func Replace(path string, content []byte) error {
+	err := renameio.WriteFile(path, content, 0o666, renameio.WithTempDir(filepath.Dir(path)))
+	if cause, ok := errors.AsType[syscall.Errno](err); ok {
+		return &fs.PathError{Op: "write", Path: path, Err: cause}
+	}
+	return err
 }
 
 // sealed is a JSON value with the checksum of its text.

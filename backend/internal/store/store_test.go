@@ -190,3 +190,10 @@ func TestExportReplacesOnlyItsOwnFiles(t *testing.T) {
 	must(t, s.Export(path, []byte("three"), true))
 	must(t, s.Export(path, []byte("four"), false))
 }
+
+func TestAFailedWriteNamesTheFileThatWasAskedFor(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "absent", "m.onnx")
+	if err := Replace(path, nil); err == nil || err.Error() != "write "+path+": no such file or directory" {
+		t.Errorf("got %v", err)
+	}
+}

@@ -108,7 +108,9 @@ func (g *Guard) confine(path string, roots []string, advice string) (string, err
 		return "", fmt.Errorf("%q is not a path", path)
 	}
 	written := filepath.Clean(path)
-	if !filepath.IsAbs(path) {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		written = filepath.Join(home, path[1:]) // A folder named ~ is never what was meant, and is a hazard to remove.
+	} else if !filepath.IsAbs(path) {
 		written = filepath.Join(g.start, path)
 	}
 	resolved, err := Resolve(written)

@@ -48,6 +48,20 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestATildeIsTheHomeFolder(t *testing.T) {
+	top, err := Resolve(tree(t, "work", "sets"))
+	must(t, err)
+	t.Setenv("HOME", top)
+	guard, err := NewGuard(filepath.Join(top, "work"), filepath.Join(top, "work"), []string{filepath.Join(top, "sets")})
+	must(t, err)
+	if got, err := guard.Readable("~/sets/cats"); got != filepath.Join(top, "sets/cats") {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if got, err := guard.Writable("~/m.onnx"); err == nil || !strings.Contains(err.Error(), "outside the workspace") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestGuard(t *testing.T) {
 	top := tree(t, ".hidden/work/book", ".hidden/work/.pith", ".hidden/work2", ".hidden/.sets/.git", ".hidden/outside")
 	top = filepath.Join(top, ".hidden") // only the names below a root count as hidden
