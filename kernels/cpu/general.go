@@ -77,12 +77,10 @@ func (c *compiler) concat(o *kernels.Concat) error {
 		if end-first < channels {
 			clear(y[lo*channels : hi*channels])
 		}
-		for pixel := lo; pixel < hi; pixel++ {
-			to := y[pixel*channels+first:]
-			for i := range parts {
-				p := &parts[i]
-				to = to[copy(to, p.values[pixel*p.channels:][:p.count]):]
-			}
+		to := y[lo*channels+first:]
+		for _, p := range parts {
+			c.micro.CopyRows(micro.CopyRows{From: p.values[lo*p.channels:], To: to, Rows: hi - lo, FromStep: p.channels, ToStep: channels}, 0, p.count)
+			to = to[p.count:]
 		}
 	})
 	return holds(kernels.F32, o.Y.Len(), o.Y)

@@ -32,6 +32,10 @@ var lopsided = kernels.Window{
 	Size: kernels.Size{H: 4, W: 3}, Stride: kernels.Size{H: 3, W: 2}, Pad: kernels.Insets{Top: 2, Bottom: 1, Right: 1},
 }
 
+var dilated = kernels.Window{
+	Size: kernels.Size{H: 2, W: 3}, Stride: kernels.Size{H: 1, W: 2}, Pad: kernels.Insets{Top: 2, Left: 1}, Gap: kernels.Size{H: 2, W: 1},
+}
+
 var layers = []devicetest.Conv{
 	small,
 	layer(2, 7, 32, 16, devicetest.Square(1, 2, 0), 1),
@@ -43,6 +47,7 @@ var layers = []devicetest.Conv{
 	layer(2, 5, 8, 12, devicetest.Square(3, 2, 1), 4),  // groups of two
 	layer(5, 3, 16, 24, devicetest.Square(3, 1, 0), 1), // dense
 	layer(2, 9, 16, 16, lopsided, 1),
+	layer(1, 9, 8, 16, dilated, 1),
 }
 
 // ties puts half of all sums between two steps, which cuDNN would round the wrong way because the zero point is odd.

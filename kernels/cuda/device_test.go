@@ -97,6 +97,20 @@ func TestSumsOverManyBlocks(t *testing.T) {
 	}
 }
 
+// These images are narrower than a block, wider than one, and of an odd width, and threads loop over their pixels.
+func TestSumsOverEachImage(t *testing.T) {
+	d := testDevice(t)
+	for _, shape := range [][]int{{3, 31, 33, 24}, {2, 13, 25, 152}, {5, 20, 21, 7}} {
+		devicetest.Check(t, d, d.Traits().Precisions[0], devicetest.Case{Build: func(b *devicetest.Builder) []kernels.Op {
+			x, y := b.Normal(b.Float, shape...), b.Empty(b.Float, shape[0], 1, 1, shape[3])
+			return []kernels.Op{
+				&kernels.Reduce{Scale: 0.5, X: x, Y: y},
+				&kernels.Reduce{Scale: 1, X: x, Factor: b.Normal(b.Float, shape...), Y: b.Like(y)},
+			}
+		}})
+	}
+}
+
 func TestAnOutlierDoesNotSpoilTheVariance(t *testing.T) {
 	const rows = 4000
 	for _, outlier := range []int{0, 548, 2092, 3484} { // the first row, and those that the kernel samples

@@ -24,7 +24,11 @@ type Case struct {
 func Run(t *testing.T, device kernels.Device) {
 	for _, precision := range device.Traits().Precisions {
 		t.Run(string(precision), func(t *testing.T) {
-			runCases(t, device, precision, slices.Concat(convCases(), poolCases(), normCases(), elementCases(), generalCases(), stepCases(), augmentCases(), optimCases()))
+			runCases(t, device, precision, convCases())
+			if precision == kernels.TF32 { // every other op is the same as at FP32
+				return
+			}
+			runCases(t, device, precision, slices.Concat(poolCases(), normCases(), elementCases(), generalCases(), stepCases(), augmentCases(), optimCases()))
 		})
 	}
 	t.Run("int8", func(t *testing.T) { runCases(t, device, kernels.FP32, integerCases()) })

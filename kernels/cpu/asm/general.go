@@ -17,6 +17,7 @@ func generalKernels() {
 	kernel("minus", func() { combine(x.VSUBPS) })
 	kernel("times", func() { combine(x.VMULPS) })
 	kernel("over", func() { combine(x.VDIVPS) })
+	kernel("copyRows", copyRows)
 	kernel("sumRows", func() { either("Factor", sumRows) })
 	kernel("dropout", dropout)
 	halfKernels()
@@ -32,13 +33,23 @@ func function(name string, prepare func() curve) {
 			values, dy, out, f := floats("X"), floats("DY"), floats("Y"), prepare()
 			sweep(func(here cursor) {
 				y, slope := f(vector(here(values)))
+				lookAhead(here(values), here(out))
 				if gradient {
+					lookAhead(here(dy))
 					y = apply(x.VMULPS, here(dy), slope())
 				}
 				x.VMOVUPS(y, here(out))
 			})
 		})
 	})
+}
+
+// lookAhead asks for what lies a little further on in some lists. A loop with long chains of arithmetic otherwise
+// keeps too few reads in flight to use the memory's speed.
+func lookAhead(places ...operand.Mem) {
+	for _, place := range places {
+		x.PREFETCHT0(place.Offset(32 * cacheLine))
+	}
 }
 
 func all(v float64) reg.VecVirtual { return vector(floatConstant(v)) }
@@ -114,10 +125,20 @@ func combine(instruction func(...operand.Op)) {
 	})
 }
 
+func copyRows() {
+	from, to := floats("From"), floats("To")
+	count(number("Rows"), func(reg.GPVirtual) {
+		sweep(func(here cursor) { x.VMOVUPS(vector(here(from)), here(to)) })
+		from.nextRow("FromStep")
+		to.nextRow("ToStep")
+	})
+}
+
 func sumRows(hasFactor bool) {
 	values, factor, sum := floats("X"), floats("Factor"), floats("Sum")
 	count(number("Rows"), func(reg.GPVirtual) {
 		sweep(func(here cursor) {
+			lookAhead(here(values))
 			if hasFactor {
 				addProductTo(here(sum), vector(here(values)), vector(here(factor)))
 			} else {

@@ -7068,7 +7068,7 @@ test2:
 	RET
 
 // func clipAVX2(p Function, lo int, hi int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·clipAVX2(SB), $0-96
 	CMPQ         p_DY_base+24(FP), $0x00
 	JEQ          skip2
@@ -7082,17 +7082,20 @@ TEXT ·clipAVX2(SB), $0-96
 	JMP          test4
 
 loop3:
-	VMOVUPS (AX)(BX*4), Y2
-	VMAXPS  Y2, Y0, Y3
-	VMINPS  Y3, Y1, Y3
-	VCMPPS  $0x1e, Y0, Y2, Y3
-	VCMPPS  $0x1e, Y2, Y1, Y2
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS all3f800000<>+0(SB), Y3
-	VANDPS  Y3, Y2, Y2
-	VMULPS  (CX)(BX*4), Y2, Y2
-	VMOVUPS Y2, (DX)(BX*4)
-	ADDQ    $0x00000008, BX
+	VMOVUPS    (AX)(BX*4), Y2
+	VMAXPS     Y2, Y0, Y3
+	VMINPS     Y3, Y1, Y3
+	PREFETCHT0 2048(AX)(BX*4)
+	PREFETCHT0 2048(DX)(BX*4)
+	PREFETCHT0 2048(CX)(BX*4)
+	VCMPPS     $0x1e, Y0, Y2, Y3
+	VCMPPS     $0x1e, Y2, Y1, Y2
+	VANDPS     Y3, Y2, Y2
+	VMOVUPS    all3f800000<>+0(SB), Y3
+	VANDPS     Y3, Y2, Y2
+	VMULPS     (CX)(BX*4), Y2, Y2
+	VMOVUPS    Y2, (DX)(BX*4)
+	ADDQ       $0x00000008, BX
 
 test4:
 	LEAQ 8(BX), DI
@@ -7111,11 +7114,13 @@ skip2:
 	JMP          test6
 
 loop5:
-	VMOVUPS (AX)(DX*4), Y2
-	VMAXPS  Y2, Y0, Y2
-	VMINPS  Y2, Y1, Y2
-	VMOVUPS Y2, (CX)(DX*4)
-	ADDQ    $0x00000008, DX
+	VMOVUPS    (AX)(DX*4), Y2
+	VMAXPS     Y2, Y0, Y2
+	VMINPS     Y2, Y1, Y2
+	PREFETCHT0 2048(AX)(DX*4)
+	PREFETCHT0 2048(CX)(DX*4)
+	VMOVUPS    Y2, (CX)(DX*4)
+	ADDQ       $0x00000008, DX
 
 test6:
 	LEAQ 8(DX), SI
@@ -7133,7 +7138,7 @@ DATA all3f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL all3f800000<>(SB), RODATA|NOPTR, $32
 
 // func sigmoidAVX2(p Function, lo int, hi int)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·sigmoidAVX2(SB), $0-96
 	CMPQ p_DY_base+24(FP), $0x00
 	JEQ  skip2
@@ -7171,6 +7176,9 @@ loop3:
 	VMOVUPS      all3f800000<>+0(SB), Y1
 	VADDPS       Y0, Y1, Y0
 	VDIVPS       Y0, Y1, Y0
+	PREFETCHT0   2048(AX)(BX*4)
+	PREFETCHT0   2048(DX)(BX*4)
+	PREFETCHT0   2048(CX)(BX*4)
 	VSUBPS       Y0, Y1, Y1
 	VMULPS       Y0, Y1, Y0
 	VMULPS       (CX)(BX*4), Y0, Y0
@@ -7218,6 +7226,8 @@ loop5:
 	VMOVUPS      all3f800000<>+0(SB), Y1
 	VADDPS       Y0, Y1, Y0
 	VDIVPS       Y0, Y1, Y0
+	PREFETCHT0   2048(AX)(DX*4)
+	PREFETCHT0   2048(CX)(DX*4)
 	VMOVUPS      Y0, (CX)(DX*4)
 	ADDQ         $0x00000008, DX
 
@@ -7291,7 +7301,7 @@ DATA all0000007f<>+24(SB)/8, $0x0000007f0000007f
 GLOBL all0000007f<>(SB), RODATA|NOPTR, $32
 
 // func hardSwishAVX2(p Function, lo int, hi int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·hardSwishAVX2(SB), $0-96
 	CMPQ p_DY_base+24(FP), $0x00
 	JEQ  skip2
@@ -7312,6 +7322,9 @@ loop3:
 	VADDPS      Y2, Y4, Y4
 	VMULPS      Y3, Y4, Y3
 	VMULPS      Y3, Y0, Y4
+	PREFETCHT0  2048(AX)(BX*4)
+	PREFETCHT0  2048(DX)(BX*4)
+	PREFETCHT0  2048(CX)(BX*4)
 	VCMPPS      $0x1e, Y1, Y0, Y1
 	VCMPPS      $0x1e, Y0, Y2, Y2
 	VANDPS      Y1, Y2, Y1
@@ -7337,17 +7350,19 @@ skip2:
 	JMP  test6
 
 loop5:
-	VMOVUPS (AX)(DX*4), Y0
-	VMOVUPS allc0400000<>+0(SB), Y1
-	VMOVUPS all40400000<>+0(SB), Y2
-	VMOVUPS all3e2aaaab<>+0(SB), Y3
-	VMAXPS  Y0, Y1, Y1
-	VMINPS  Y1, Y2, Y1
-	VADDPS  Y2, Y1, Y1
-	VMULPS  Y3, Y1, Y1
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DX*4)
-	ADDQ    $0x00000008, DX
+	VMOVUPS    (AX)(DX*4), Y0
+	VMOVUPS    allc0400000<>+0(SB), Y1
+	VMOVUPS    all40400000<>+0(SB), Y2
+	VMOVUPS    all3e2aaaab<>+0(SB), Y3
+	VMAXPS     Y0, Y1, Y1
+	VMINPS     Y1, Y2, Y1
+	VADDPS     Y2, Y1, Y1
+	VMULPS     Y3, Y1, Y1
+	VMULPS     Y1, Y0, Y0
+	PREFETCHT0 2048(AX)(DX*4)
+	PREFETCHT0 2048(CX)(DX*4)
+	VMOVUPS    Y0, (CX)(DX*4)
+	ADDQ       $0x00000008, DX
 
 test6:
 	LEAQ 8(DX), SI
@@ -7371,7 +7386,7 @@ DATA all40400000<>+24(SB)/8, $0x4040000040400000
 GLOBL all40400000<>(SB), RODATA|NOPTR, $32
 
 // func siluAVX2(p Function, lo int, hi int)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·siluAVX2(SB), $0-96
 	CMPQ p_DY_base+24(FP), $0x00
 	JEQ  skip2
@@ -7410,6 +7425,9 @@ loop3:
 	VADDPS       Y1, Y2, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y3
+	PREFETCHT0   2048(AX)(BX*4)
+	PREFETCHT0   2048(DX)(BX*4)
+	PREFETCHT0   2048(CX)(BX*4)
 	VSUBPS       Y1, Y2, Y2
 	VMULPS       Y1, Y2, Y2
 	VFMADD213PS  Y1, Y0, Y2
@@ -7459,6 +7477,8 @@ loop5:
 	VADDPS       Y1, Y2, Y1
 	VDIVPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
+	PREFETCHT0   2048(AX)(DX*4)
+	PREFETCHT0   2048(CX)(DX*4)
 	VMOVUPS      Y0, (CX)(DX*4)
 	ADDQ         $0x00000008, DX
 
@@ -7627,8 +7647,43 @@ test2:
 	VZEROUPPER
 	RET
 
+// func copyRowsAVX2(p CopyRows, lo int, hi int)
+// Requires: AVX
+TEXT ·copyRowsAVX2(SB), $0-88
+	MOVQ p_From_base+0(FP), AX
+	MOVQ p_To_base+24(FP), CX
+	MOVQ $0x00000000, DX
+	JMP  test2
+
+loop1:
+	MOVQ lo+72(FP), BX
+	MOVQ hi+80(FP), SI
+	JMP  test4
+
+loop3:
+	VMOVUPS (AX)(BX*4), Y0
+	VMOVUPS Y0, (CX)(BX*4)
+	ADDQ    $0x00000008, BX
+
+test4:
+	LEAQ 8(BX), DI
+	CMPQ DI, SI
+	JLE  loop3
+	MOVQ p_FromStep+56(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ p_ToStep+64(FP), BX
+	LEAQ (CX)(BX*4), CX
+	ADDQ $0x00000001, DX
+
+test2:
+	LEAQ 1(DX), BX
+	CMPQ BX, p_Rows+48(FP)
+	JLE  loop1
+	VZEROUPPER
+	RET
+
 // func sumRowsAVX2(p SumRows, lo int, hi int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·sumRowsAVX2(SB), $0-104
 	CMPQ p_Factor_base+24(FP), $0x00
 	JEQ  skip2
@@ -7644,6 +7699,7 @@ loop3:
 	JMP  test6
 
 loop5:
+	PREFETCHT0  2048(AX)(SI*4)
 	VMOVUPS     (AX)(SI*4), Y0
 	VMOVUPS     (CX)(SI*4), Y1
 	VFMADD213PS (DX)(SI*4), Y1, Y0
@@ -7679,10 +7735,11 @@ loop7:
 	JMP  test10
 
 loop9:
-	VMOVUPS (AX)(SI*4), Y0
-	VADDPS  (DX)(SI*4), Y0, Y0
-	VMOVUPS Y0, (DX)(SI*4)
-	ADDQ    $0x00000008, SI
+	PREFETCHT0 2048(AX)(SI*4)
+	VMOVUPS    (AX)(SI*4), Y0
+	VADDPS     (DX)(SI*4), Y0, Y0
+	VMOVUPS    Y0, (DX)(SI*4)
+	ADDQ       $0x00000008, SI
 
 test10:
 	LEAQ 8(SI), R8

@@ -82,6 +82,18 @@ func apply(operator kernels.Operator, a, b float32) float32 {
 	return 0
 }
 
+// CopyRows copies rows that start one step apart in From, and another in To.
+type CopyRows struct {
+	From, To               []float32
+	Rows, FromStep, ToStep int
+}
+
+func copyRows(p CopyRows, lo, hi int) {
+	for row := range p.Rows {
+		copy(p.To[row*p.ToStep:][lo:hi], p.From[row*p.FromStep:][lo:hi])
+	}
+}
+
 // SumRows adds each row of X·Factor to Sum, in order. The rows start Step apart, and Factor is optional.
 type SumRows struct {
 	X, Factor, Sum []float32

@@ -45,6 +45,7 @@ type Set struct {
 
 	Functions [kernels.FunctionKinds]Kernel[Function]
 	Combine   [kernels.Operators]Kernel[Combine]
+	CopyRows  Kernel[CopyRows]
 	SumRows   Kernel[SumRows]
 	Dropout   Kernel[Dropout]
 	// These have a kernel for each type of 16-bit float.
@@ -64,7 +65,7 @@ func Portable() *Set {
 		Patches: patches, Gradients: gradients, IntPatches: intPatches, Tiles: tiles, IntTiles: intTiles,
 		MaxPool: maxPool, MaxPoolGrad: maxPoolGrad, IntMaxPool: intMaxPool,
 		Transpose: transpose, Add: add, ReLUGrad: reluGrad, Affine: affine, Moments: moments, GradSums: gradSums, SGD: sgd,
-		Functions: functions(), Combine: combiners(), SumRows: sumRows, Dropout: dropout,
+		Functions: functions(), Combine: combiners(), CopyRows: copyRows, SumRows: sumRows, Dropout: dropout,
 		FromHalves: [...]Kernel[Halves]{kernels.BF16: fromHalves(kernels.BF16), kernels.F16: fromHalves(kernels.F16)},
 		ToHalves:   [...]Kernel[Halves]{kernels.BF16: toHalves(kernels.BF16), kernels.F16: toHalves(kernels.F16)},
 		Widen:      widen, IntAdd: intAdd, Quantize: quantize, Dequantize: dequantize,

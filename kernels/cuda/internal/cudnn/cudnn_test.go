@@ -150,6 +150,22 @@ func TestAnH100HasRepeatableEnginesAtEachPrecision(t *testing.T) {
 	})
 }
 
+func TestAnH100HasEnginesForDilatedAndDepthwiseLayers(t *testing.T) {
+	h := describedH100(t)
+	dilated := devicetest.Square(3, 1, 2)
+	dilated.Gap = kernels.Size{H: 1, W: 1}
+	for _, g := range []kernels.Geometry{{Window: dilated, Groups: 1}, {Window: dilated, Groups: 96}, {Window: devicetest.Square(5, 2, 2), Groups: 96}} {
+		p := Problem{Geometry: g, Input: [4]int{64, 28, 28, 96}, Outputs: 96}
+		for _, p.Pass = range []Pass{Forward, GradInput, GradFilter} {
+			for _, p.Type = range []kernels.DType{kernels.BF16, kernels.F16, kernels.F32} {
+				if with, without := onTensorCores(t, h, p, Preferred, Fallback); with+without == 0 {
+					t.Errorf("%+v has no repeatable engine", p)
+				}
+			}
+		}
+	}
+}
+
 func TestAnH100HasFusedEngines(t *testing.T) {
 	eachLayer(t, func(t *testing.T, h *Handle, bare Problem) {
 		fused := []Problem{

@@ -71,7 +71,12 @@ func TestNVRTCCompilesEveryKernel(t *testing.T) {
 	for _, arch := range []int{oldest, 80, 90} {
 		t.Run(fmt.Sprint("sm_", arch), func(t *testing.T) {
 			t.Parallel()
-			for _, m := range modules(t) {
+			all := modules(t)
+			for i, m := range all {
+				// The older cards differ in a few instructions, which the widest module of each type has too.
+				if arch < 90 && i+1 < len(all) && all[i+1].Width > m.Width && all[i+1].Family == m.Family && all[i+1].Type == m.Type {
+					continue
+				}
 				cubin, log, err := compiler.Compile(m.Family, m.Text(), arch, options...)
 				log = strings.TrimPrefix(log, "nvrtc: warning: Architectures prior to") // about sm_70, not about the kernel
 				switch {
