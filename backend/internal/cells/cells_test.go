@@ -174,8 +174,6 @@ func TestWrongArgumentsAreRefusedBeforeAnyWork(t *testing.T) {
 		"quantize(fresh, data, method='min_max')":                         "did you mean minmax?",
 		"quantize(fresh, data, skip=['fc9'])":                             `skip names "fc9"`,
 		"build_model('lenet', data, widths=[1])":                          "widths for lenet",
-		"load_model('m.onnx')":                                            ".safetensors file in this version",
-		"load_model('hf:timm/resnet18.safetensors')":                      ".safetensors file in this version",
 		"load_model('m.safetensors')":                                     "there is no file m.safetensors",
 		"load_data('fashion-mini', val=1)":                                "fraction between 0 and 1",
 		"load_data('fashion-mini', size=(1, 2, 3))":                       "size must be",

@@ -22,6 +22,8 @@ import (
 type Options struct {
 	// Size is the height and width of the images. Zero means the file's own.
 	Size [2]int
+	// OpenSize is taken where Size is zero and the file leaves it open. Zero means 224, with a note.
+	OpenSize [2]int
 	// ReadBeside returns a file of external data, by its slash-separated path from the model's folder. It may be nil.
 	ReadBeside func(path string) ([]byte, error)
 }

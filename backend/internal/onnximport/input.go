@@ -50,7 +50,7 @@ func (b *builder) input(g *graph) {
 	}
 	for i, side := range b.Size {
 		axis := f[i+1][0]
-		if dims[axis] = cmp.Or(side, dims[axis]); dims[axis] == 0 {
+		if dims[axis] = cmp.Or(side, dims[axis], b.OpenSize[i]); dims[axis] == 0 {
 			dims[axis] = usualSide
 			b.note("the file leaves the images' size open, so %d is taken; choose another with size=", usualSide)
 		}

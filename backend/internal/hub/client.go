@@ -1,0 +1,119 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// patience is how long a server may stay silent.
+var patience = time.Minute
+
+// client talks to the hub.
+type client struct {
+	Options
+	endpoint *url.URL
+	token    string
+}
+
+func newClient(o Options) (*client, error) {
+	endpoint, err := url.Parse(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"))
+	if err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
+		return nil, errors.New("HF_ENDPOINT must be an address such as https://huggingface.co")
+	}
+	o.Offline = o.Offline || slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE")))
+	return &client{o, endpoint, strings.TrimSpace(os.Getenv("HF_TOKEN"))}, nil
+}
+
+func (c *client) isHub(address *url.URL) bool {
+	return address.Scheme == c.endpoint.Scheme && address.Host == c.endpoint.Host
+}
+
+// RoundTrip adds the token to requests for the hub itself. Large files redirect to other hosts, which must not see it.
+func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
+	if c.token != "" && c.isHub(request.URL) {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return http.DefaultTransport.RoundTrip(request)
+}
+
+// watchedBody is a response's body that gives up on a silent server.
+type watchedBody struct {
+	io.ReadCloser
+	silence *time.Timer
+	stop    func()
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	b.silence.Reset(patience)
+	return b.ReadCloser.Read(p)
+}
+
+func (b watchedBody) Close() error {
+	defer b.stop()
+	return b.ReadCloser.Close()
+}
+
+// ask requests an escaped path of the hub, from a byte on. A HEAD request follows no redirect that leaves the hub,
+// because it is the hub's own answer that has the checksum.
+func (c *client) ask(ctx context.Context, method, path string, from int64) (*http.Response, error) {
+	if c.Offline {
+		return nil, errors.New("it is not in the cache, and Pith is offline; unset HF_HUB_OFFLINE if it is set, and run the cell again")
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
+	stop := func() { silence.Stop(); cancel(nil) }
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.endpoint.String(), "/")+"/"+path, nil)
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	request.Header.Set("Accept-Encoding", "identity") // or the size and the tag would be those of a compressed copy
+	if from > 0 {
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", from))
+	}
+	response, err := (&http.Client{Transport: c, CheckRedirect: func(next *http.Request, before []*http.Request) error {
+		const most = 10
+		if len(before) >= most {
+			return errors.New("it redirects without end")
+		} else if method == http.MethodHead && (!c.isHub(next.URL) || next.Response.Header.Get(linkedTag) != "") {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}).Do(request)
+	if err != nil {
+		stop()
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint.Redacted(), errors.Unwrap(err)) // the wrapper may hold a signed address
+	}
+	response.Body = watchedBody{response.Body, silence, stop}
+	if response.StatusCode < http.StatusBadRequest {
+		return response, nil
+	}
+	response.Body.Close()
+	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+		return nil, fmt.Errorf("%w: it answered %s; try again later", ErrUnreachable, response.Status)
+	}
+	return nil, fmt.Errorf("the hub answered %s; check the name, and for a private or gated repository set HF_TOKEN", response.Status)
+}
+
+// ErrUnreachable is in the error of a request that the hub did not answer, or was too busy for.
+var ErrUnreachable = errors.New("the hub cannot be reached")
+
+func (c *client) text(ctx context.Context, path string) ([]byte, error) {
+	const longest = 32 << 20
+	response, err := c.ask(ctx, http.MethodGet, path, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(io.LimitReader(response.Body, longest))
+}

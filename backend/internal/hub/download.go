@@ -1,0 +1,169 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+const (
+	// linkedTag and linkedSize describe a large file in the answer that redirects to it.
+	linkedTag, linkedSize = "X-Linked-Etag", "X-Linked-Size"
+	// maxSize bounds a file, which is read into memory.
+	maxSize = 4 << 30
+)
+
+var validTag = regexp.MustCompile(`^[\w-]{1,128}$`)
+
+// readChecked reads a file, and compares it with its tag if that is a checksum: SHA-256 for a large file, and Git's
+// hash for a small one.
+func readChecked(path, tag string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	want, notHex := hex.DecodeString(tag)
+	if err != nil || notHex != nil || len(want) != sha1.Size && len(want) != sha256.Size {
+		return content, err
+	}
+	h := sha256.New()
+	if len(want) == sha1.Size {
+		h = sha1.New()
+		fmt.Fprintf(h, "blob %d\x00", len(content))
+	}
+	if h.Write(content); string(h.Sum(nil)) != string(want) {
+		return nil, fmt.Errorf("its checksum is %x, not the hub's %s", h.Sum(nil), tag)
+	}
+	return content, nil
+}
+
+// transfer is a file on its way into the cache.
+type transfer struct {
+	*client
+	file, address, tag string
+	// size is negative if the hub does not state it.
+	size int64
+}
+
+// download puts a file into the cache, and returns it.
+func (r *Repository) download(ctx context.Context, file string) ([]byte, error) {
+	t := transfer{client: r.client, file: file, address: r.Name + "/resolve/" + r.Commit + "/" + (&url.URL{Path: file}).EscapedPath()}
+	if err := t.describe(ctx); err != nil {
+		return nil, err
+	}
+	blob, link := filepath.Join(r.folder, "blobs", t.tag), r.path(file)
+	lock := flock.New(filepath.Join(filepath.Dir(r.folder), ".locks", filepath.Base(r.folder), t.tag+".lock"))
+	for _, path := range []string{blob, link, lock.Path()} {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return nil, err
+		}
+	}
+	defer lock.Close()
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return nil, err
+	}
+	content, err := readChecked(blob, t.tag) // another process may have fetched it, or another commit have it too
+	if err != nil {
+		if content, err = t.fetch(ctx, blob); err != nil {
+			return nil, err
+		}
+	}
+	target, err := filepath.Rel(filepath.Dir(link), blob)
+	if err != nil {
+		return nil, err
+	}
+	return content, renameio.Symlink(target, link)
+}
+
+// describe asks for the file's tag and size.
+func (t *transfer) describe(ctx context.Context) error {
+	response, err := t.ask(ctx, http.MethodHead, t.address, 0)
+	if err != nil {
+		return err
+	}
+	response.Body.Close()
+	t.tag = strings.Trim(strings.TrimPrefix(cmp.Or(response.Header.Get(linkedTag), response.Header.Get("Etag")), "W/"), `"`)
+	if !validTag.MatchString(t.tag) { // a mirror may give none, and the address names the content as well
+		t.tag = fmt.Sprintf("address-%x", sha256.Sum256([]byte(t.address)))
+	}
+	if t.size, err = strconv.ParseInt(response.Header.Get(linkedSize), 10, 64); err != nil {
+		if t.size = response.ContentLength; response.StatusCode != http.StatusOK {
+			t.size = -1
+		}
+	}
+	if t.size > maxSize {
+		return fmt.Errorf("it takes %d MiB, and Pith reads files of up to %d", t.size>>20, maxSize>>20)
+	}
+	return nil
+}
+
+// fetch continues whatever an earlier attempt left. Only a whole file with the right checksum becomes the blob.
+func (t *transfer) fetch(ctx context.Context, blob string) ([]byte, error) {
+	partial, err := os.OpenFile(blob+".incomplete", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	defer partial.Close()
+	have, err := partial.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	if have >= t.size {
+		have = 0
+	}
+	if err := t.extend(ctx, partial, have); err != nil {
+		return nil, err
+	}
+	content, err := readChecked(partial.Name(), t.tag)
+	if err == nil && t.size >= 0 && int64(len(content)) != t.size {
+		err = fmt.Errorf("it has %d bytes, not the hub's %d", len(content), t.size)
+	}
+	if err == nil {
+		return content, cmp.Or(partial.Sync(), os.Rename(partial.Name(), blob))
+	}
+	if removal := os.Remove(partial.Name()); removal != nil || have == 0 {
+		return nil, errors.Join(err, removal)
+	}
+	return t.fetch(ctx, blob) // the fault may lie in the earlier attempt's bytes
+}
+
+// extend adds the rest of the file to the bytes that partial has.
+func (t *transfer) extend(ctx context.Context, partial *os.File, have int64) error {
+	const step = 1 << 18
+	response, err := t.ask(ctx, http.MethodGet, t.address, have)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusPartialContent {
+		have = 0
+	}
+	if err := partial.Truncate(have); err != nil {
+		return err
+	}
+	for have <= maxSize && (t.size < 0 || have <= t.size) {
+		n, err := io.CopyN(partial, response.Body, step)
+		if have += n; t.Progress != nil {
+			t.Progress(t.file, have, max(t.size, have))
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("it broke off after %d bytes, and the next attempt will continue from there: %w", have, err)
+		}
+	}
+	return errors.Join(errors.New("the hub sends more of it than it stated"), os.Remove(partial.Name()))
+}
