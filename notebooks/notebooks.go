@@ -3,7 +3,7 @@ package notebooks
 
 import "embed"
 
-// FS holds each notebook under its file name.
+// FS holds each notebook under its path, such as recipes/paddleslim.pith.md.
 //
-//go:embed *.pith.md
+//go:embed *.pith.md recipes/*.pith.md
 var FS embed.FS

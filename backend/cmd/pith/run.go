@@ -94,6 +94,7 @@ func readNotebook(argument string, stderr io.Writer) (name, text string, err err
 			return "", "", fmt.Errorf("there is no notebook %s", argument)
 		}
 		fmt.Fprintf(stderr, "note: there is no %s here, so the built-in one runs, in this folder\n", name)
+		name = filepath.Base(name)
 	}
 	return name, string(content), err
 }
