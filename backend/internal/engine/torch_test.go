@@ -17,7 +17,7 @@ import (
 )
 
 // torchSteps has PyTorch build a model, and train it on the images that start gives.
-func torchSteps(t *testing.T, arch string, input model.Input, batch int, rates []float32) map[string]*model.Tensor {
+func torchSteps(t *testing.T, arch string, shift float64, input model.Input, batch int, rates []float32) map[string]*model.Tensor {
 	python := testenv.Python(t, "torch", "torchvision", "safetensors")
 	m, err := zoo.Build(arch, zoo.Options{Input: input, Outputs: 10})
 	must(t, err)
@@ -32,7 +32,7 @@ func torchSteps(t *testing.T, arch string, input model.Input, batch int, rates [
 	must(t, err)
 	in, out := filepath.Join(t.TempDir(), "in"), filepath.Join(t.TempDir(), "out")
 	must(t, os.WriteFile(in, file, 0o600))
-	args := []string{"testdata/torch_step.py", filepath.Join(testenv.Root(t), "bench"), arch, in, out}
+	args := []string{"testdata/torch_step.py", filepath.Join(testenv.Root(t), "bench"), arch, fmt.Sprint(shift), in, out}
 	for _, rate := range rates {
 		args = append(args, fmt.Sprint(rate))
 	}
@@ -55,22 +55,23 @@ func difference(a, b map[string]*model.Tensor) map[string]*model.Tensor {
 	return out
 }
 
-// Among a ResNet's million ReLU inputs, one may round to the other side of zero than it does in float64. That moves
-// the gradients of all earlier layers by some thousandths, so their bound is wider than that of the loss.
+// Among a ResNet's million ReLU inputs, a few round to the other side of zero than they do in float64, and each moves
+// the gradients of all earlier layers. A shift of 6 keeps every input clear of zero, which allows a tighter bound.
 func TestStepsMatchPyTorch(t *testing.T) {
 	for _, c := range []struct {
 		arch   string
+		shift  float64
 		input  model.Input
 		rates  []float32
 		within float64
 	}{
-		{"lenet", modeltest.Input(1, 28, 28), []float32{0.1, 0.05, 0.02}, 1e-4},
-		{"resnet20", modeltest.Input(3, 32, 32), []float32{0.1}, 1e-2},
-		{"resnet18", modeltest.Input(3, 64, 64), []float32{0.01}, 1e-2},
+		{"lenet", 0, modeltest.Input(1, 28, 28), []float32{0.1, 0.05, 0.02}, 1e-4},
+		{"resnet20", 0, modeltest.Input(3, 32, 32), []float32{0.1}, 1e-2},
+		{"resnet18", 6, modeltest.Input(3, 64, 64), []float32{0.01}, 1e-3},
 	} {
 		t.Run(c.arch, func(t *testing.T) {
 			const batch = 8
-			oracle := torchSteps(t, c.arch, c.input, batch, c.rates)
+			oracle := torchSteps(t, c.arch, c.shift, c.input, batch, c.rates)
 			adopt := func(prefix string) *model.Model {
 				tensors := map[string]*model.Tensor{}
 				for name, tensor := range oracle {

@@ -1,7 +1,8 @@
 """Take SGD steps on one batch in float64 PyTorch, as an oracle for the engine.
 
-usage: torch_step.py BENCH_FOLDER MODEL IN.safetensors OUT.safetensors RATE...
+usage: torch_step.py BENCH_FOLDER MODEL SHIFT IN.safetensors OUT.safetensors RATE...
 
+Each batch norm starts with a shift of SHIFT on even channels, and its negative on odd ones.
 IN holds "images" (N, C, H, W) and "labels". OUT gets the fresh model's state under "before.", the state after the
 steps under "after.", the last gradients under "grad.", the "losses", and the "logits" of the final model.
 """
@@ -11,7 +12,7 @@ import sys
 import torch
 from safetensors.torch import load_file, save_file
 
-bench, name, source, target, *rates = sys.argv[1:]
+bench, name, shift, source, target, *rates = sys.argv[1:]
 sys.path.insert(0, bench)
 from torch_models import build  # noqa: E402
 
@@ -19,6 +20,9 @@ given = load_file(source)
 images, labels = given["images"].double(), given["labels"].long()
 torch.manual_seed(0)
 model = build(name, channels=images.shape[1], classes=10).double()
+for module in model.modules():
+    if isinstance(module, torch.nn.BatchNorm2d):
+        module.bias.data[0::2], module.bias.data[1::2] = float(shift), -float(shift)
 out = {f"before.{key}": value.clone() for key, value in model.state_dict().items()}
 
 optimizer = torch.optim.SGD(model.parameters(), lr=0, momentum=0.9, weight_decay=5e-4)
