@@ -138,7 +138,11 @@ func frozenLayers(chosen any, m *model.Model) ([]string, error) {
 	case "backbone":
 		return optim.Backbone(m), nil
 	case "batch_norm":
-		return optim.Learners(m, func(l *model.Layer) bool { return l.Kind == model.BatchNorm }), nil
+		norms := optim.Learners(m, func(l *model.Layer) bool { return l.Kind == model.BatchNorm })
+		if len(norms) == 0 {
+			return nil, errors.New(`frozen is "batch_norm", but the model has no batch norm; leave frozen out`)
+		}
+		return norms, nil
 	}
 	frozen := map[string]bool{}
 	for _, item := range chosen.([]any) {

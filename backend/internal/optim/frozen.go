@@ -75,7 +75,7 @@ func (f Freezing) Levels(updates, groups int, seed uint32) []uint8 {
 	}
 	if f.Cycle {
 		// The nudge keeps a quotient that should be whole from being rounded down.
-		whole := int(min(float64(groups-1)*(1-f.Share)/f.Share+1e-9, float64(updates)))
+		whole := max(int(min(float64(groups-1)*(1-f.Share)/f.Share+1e-9, float64(updates))), 1)
 		for i := range levels {
 			levels[i] = uint8(max(i%(whole+groups-1)-whole+1, 0))
 		}
