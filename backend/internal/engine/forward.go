@@ -58,10 +58,10 @@ func (f *forward) operand(l *model.Layer, r role) node {
 }
 
 // derived returns a constant that follows from a layer's settings. It is made once for all batch sizes.
-func (f *forward) derived(l *model.Layer, r role, make func() (*kernels.Tensor, []byte)) *kernels.Tensor {
+func (f *forward) derived(l *model.Layer, r role, build func() (*kernels.Tensor, []byte)) *kernels.Tensor {
 	c, key := f.machine, operandKey{l.Name, r}
 	if c.operands[key] == nil {
-		c.operands[key] = c.statics.constant(make())
+		c.operands[key] = c.statics.constant(build())
 	}
 	return c.operands[key]
 }
