@@ -71,7 +71,7 @@ func TestTourRunsAndThenTrainsNothing(t *testing.T) {
 	}
 	exported := d.read("lenet-int8.onnx")
 	d.must(os.Remove(d.path("lenet-int8.onnx")))
-	d.pith(0, "run", "tour.pith.md").neverSays(trains).says("train: a stored result", "the learning rate is 0.05", "Chose method")
+	d.pith(0, "run", "tour.pith.md").neverSays(trains).says("train: a stored result", "the learning rate is 0.05", "chose method")
 	if d.read("lenet-int8.onnx") != exported {
 		t.Error("the stored model exports to another file")
 	}

@@ -43,6 +43,39 @@ func TestValidateNamesTheFault(t *testing.T) {
 	}
 }
 
+func TestValidateNamesTheFaultInAGeneralLayer(t *testing.T) {
+	for want, spoil := range map[string]func(*model.Model){
+		"there is no function {swoosh":            func(m *model.Model) { m.Layer("silu").Function.Name = "swoosh" },
+		`there is no operator "pow"`:              func(m *model.Model) { m.Layer("ratio").Operator = "pow" },
+		"cannot sub the shapes (3, 6, 7) and":     func(m *model.Model) { m.Layer("centre").Constant.Shape.W = 2 },
+		"cannot mul the shapes (6, 8, 8) and (6)": func(m *model.Model) { m.Layer("gated").Inputs[1] = "gate" },
+		"two inputs, or one and a constant":       func(m *model.Model) { m.Layer("scale").Constant = nil },
+		"its axes must be some of":                func(m *model.Model) { m.Layer("peak").Axes = "n" },
+		"cannot join the shapes":                  func(m *model.Model) { m.Layer("max").Window.Ceil = false },
+		"does not lie within axis 0":              func(m *model.Model) { m.Layer("sparse").Ranges[0].Count = 3 },
+		"cannot have the padding":                 func(m *model.Model) { m.Layer("mirror").Padding.Before[1] = 6 },
+		"cannot rearrange":                        func(m *model.Model) { m.Layer("shuffle").Permutation.Order[0] = 2 },
+		"its rate must be":                        func(m *model.Model) { m.Layer("aux.dropout").Rate = 1 },
+		"the auxiliary head aux.head needs":       func(m *model.Model) { m.Layer("aux.head").Loss = -1 },
+	} {
+		m := modeltest.Menagerie()
+		spoil(m)
+		if err := m.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestInferenceDropsWhatOnlyTrainingNeeds(t *testing.T) {
+	m := modeltest.Menagerie()
+	lean := model.ForInference(m)
+	_, before := m.Costs()
+	_, after := lean.Costs()
+	if err := lean.Validate(); err != nil || len(lean.Layers) != len(m.Layers)-3 || after.MACs != before.MACs || before.Params-after.Params != 4*5*8*8 {
+		t.Errorf("%d of %d layers are left, at a cost of %+v against %+v (%v)", len(lean.Layers), len(m.Layers), after, before, err)
+	}
+}
+
 func TestHashCoversWhatChangesResults(t *testing.T) {
 	for i, c := range []struct {
 		matters bool

@@ -38,7 +38,7 @@ func newPlan(m *model.Model, o Options) (*plan, error) {
 		}
 	}
 	if len(floats) > 0 {
-		p.notes = append(p.notes, fmt.Sprintf("%d layers have no integer form and run in float, starting with %s.", len(floats), floats[0]))
+		p.notes = append(p.notes, fmt.Sprintf("%d layers have no integer form and run in float, starting with %s", len(floats), floats[0]))
 	}
 
 	// From the logits backwards: a value needs a grid if it leads to an integer layer with only layers between

@@ -115,7 +115,7 @@ func Model(ctx context.Context, r runner.Runner, m *model.Model, images *data.Im
 			best, chosen, least = q, method.name, d
 		}
 	}
-	note := fmt.Sprintf("Chose method=%q: of %s, it changed the model's answers least on the %d calibration images.",
+	note := fmt.Sprintf("chose method=%q: of %s, it changed the model's answers least on the %d calibration images",
 		chosen, strings.Join(methodNames(), ", "), images.Count())
 	return best, append(p.notes, note), nil
 }

@@ -75,7 +75,7 @@ func TestEachMethodStaysCloseToFloat(t *testing.T) {
 		if d := f.distance(q); d == 0 || d > 0.04 {
 			t.Errorf("%s: the logits are off by %g of their length", method, d)
 		}
-		if chose := len(notes) == 1 && strings.HasPrefix(notes[0], "Chose method="); chose != (method == Auto) {
+		if chose := len(notes) == 1 && strings.HasPrefix(notes[0], "chose method="); chose != (method == Auto) {
 			t.Errorf("%s: the notes are %q", method, notes)
 		}
 	}
@@ -108,6 +108,17 @@ func TestZooRunsOnIntegersFromInputToLogits(t *testing.T) {
 				t.Errorf("%s runs %s", name, op)
 			}
 		}
+	}
+}
+
+func TestLayersWithoutAnIntegerFormRunInFloat(t *testing.T) {
+	f := setUp(t, modeltest.Menagerie())
+	q, notes := f.quantize(Options{Method: "minmax"})
+	if d := f.distance(q); d == 0 || d > 0.04 {
+		t.Errorf("the logits are off by %g of their length", d)
+	}
+	if len(notes) != 1 || !strings.Contains(notes[0], "run in float, starting with centre") || q.Layer("aux.head") != nil || !q.Layer("cosine").Integer {
+		t.Errorf("the notes are %q, and the layers %+v", notes, q.Layers)
 	}
 }
 
