@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"pith/kernels"
+	"pith/kernels/cuda/internal/capture"
 	"pith/kernels/cuda/internal/schedule"
 	"pith/kernels/cuda/internal/source"
 )
@@ -128,18 +129,13 @@ func (b *builder) launch(m source.Module, name string, g grid, arguments ...any)
 	}
 	function, err := b.device.function(m, name)
 	b.fail(err)
-	s := b.device.streams[b.stream].Stream
-	b.launches = append(b.launches, func() error {
-		words := encode(arguments)
-		pointers := make([]unsafe.Pointer, len(words))
-		for i := range words {
-			pointers[i] = unsafe.Pointer(&words[i])
-		}
-		return failure("launch "+name, function.Launch(g.blocks.x, g.blocks.y, 1, g.threads.x, g.threads.y, 1, 0, s, pointers))
-	})
+	handle := *(*uintptr)(unsafe.Pointer(&function)) // a cu.Function is its CUfunction
+	driver, s := b.device.driver, b.device.streams[b.stream].raw()
+	blocks, threads := capture.Extent{X: g.blocks.x, Y: g.blocks.y}, capture.Extent{X: g.threads.x, Y: g.threads.y}
+	b.launches = append(b.launches, func() error { return driver.Launch(name, handle, s, blocks, threads, encode(arguments)) })
 }
 
-// encode widens each argument to the 8 bytes that gorgonia.org/cu reads. The kernel takes as many as it declares.
+// encode widens each argument to a word of 8 bytes. The kernel takes as many of those as it declares.
 func encode(arguments []any) (words []uint64) {
 	for _, argument := range arguments {
 		switch v := argument.(type) {

@@ -1,9 +1,10 @@
 // Package capture records the work put on a CUDA stream as a graph, and replays it. gorgonia.org/cu lacks these
-// calls. Every one must be made on a thread that has the stream's context.
+// calls, and a safe way to launch a kernel. Every one must be made on a thread that has the stream's context.
 package capture
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 
 	"pith/kernels"
@@ -25,6 +26,7 @@ type Driver struct {
 	launch       func(graph, stream uintptr) int32
 	discard      func(recording uintptr) int32
 	destroyGraph func(graph uintptr) int32
+	launchKernel func(function, blocksX, blocksY, blocksZ, threadsX, threadsY, threadsZ, shared, stream uintptr, arguments, extra **uint64) int32
 }
 
 // Load binds the driver.
@@ -37,9 +39,29 @@ func Load() (*Driver, error) {
 	err = lib.Bind(map[string]any{
 		"cuStreamBeginCapture_v2": &d.begin, "cuStreamEndCapture": &d.end, "cuGraphDestroy": &d.discard,
 		"cuGraphInstantiateWithFlags": &d.instantiate, "cuGraphLaunch": &d.launch, "cuGraphExecDestroy": &d.destroyGraph,
+		"cuLaunchKernel": &d.launchKernel,
 	})
 	d.Path = lib.Path
 	return d, err
+}
+
+// Extent is the size of a grid or of a block.
+type Extent struct{ X, Y int }
+
+// Launch puts a run of a kernel on a stream. Each argument starts a word.
+//
+// The Launch of gorgonia.org/cu stores pointers in memory fresh from malloc. Go's garbage collector takes the old bytes
+// there for pointers too, and ends the program if one names an object that it has freed.
+func (d *Driver) Launch(name string, function, stream uintptr, blocks, threads Extent, words []uint64) error {
+	var pins runtime.Pinner
+	defer pins.Unpin()
+	arguments := make([]*uint64, len(words)+1) // never empty
+	for i := range words {
+		arguments[i] = &words[i]
+		pins.Pin(arguments[i])
+	}
+	return check("launch "+name, d.launchKernel(function,
+		uintptr(blocks.X), uintptr(blocks.Y), 1, uintptr(threads.X), uintptr(threads.Y), 1, 0, stream, &arguments[0], nil))
 }
 
 // Graph is recorded work, ready to replay.
