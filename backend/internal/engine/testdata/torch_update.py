@@ -146,6 +146,7 @@ def train(case):
         yield net
 
 
+torch.set_num_threads(1)  # more would only wait for each other on tensors this small
 plan, given = json.loads(Path(sys.argv[1]).read_text()), load_file(sys.argv[2])
 out = {}
 for case_name, case in plan["Cases"].items():
