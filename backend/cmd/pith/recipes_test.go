@@ -2,6 +2,7 @@ package main
 
 import (
 	"io/fs"
+	"regexp"
 	"testing"
 
 	"pith/notebooks"
@@ -23,8 +24,14 @@ func TestRecipesRunInTheirQuickSetting(t *testing.T) {
 		t.Run(recipe, func(t *testing.T) {
 			t.Parallel()
 			d := newDesk(t)
-			if d.pith(0, "run", recipe, "--threads", "1").prints("PASS: the loss falls"); d.read(writes[recipe]) == "" {
+			said := d.pith(0, "run", recipe, "--threads", "1").stderr
+			if d.read(writes[recipe]) == "" {
 				t.Errorf("%s is empty", writes[recipe])
+			}
+			// Each loss has one digit before the point, so they compare as text.
+			losses := regexp.MustCompile(trains+`\S+ loss (\d\.\d+)`).FindAllStringSubmatch(said, -1)
+			if len(losses) < 2 || losses[len(losses)-1][1] >= losses[0][1] {
+				t.Errorf("the loss does not fall:\n%s", said)
 			}
 		})
 	}

@@ -1,11 +1,15 @@
 package cells
 
 import (
+	"bytes"
 	"context"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
+	"image/color"
+	"image/png"
 	"math"
 	"os"
 	"path/filepath"
@@ -101,6 +105,25 @@ func TestValidationCanBeRarerAndLarger(t *testing.T) {
 		`small.shape, small.history[-1]["val_loss"] == evaluate(small, data).loss`:                    "(1, 28, 28) True",
 		`same(small, go(augment=[])), same(go(train_size=28), go())`:                                  "False True",
 	})
+}
+
+func TestCropsReachAllOfAPhotograph(t *testing.T) {
+	// The two classes differ only at the far left, which the central crop of so wide a picture never shows.
+	b := newRunBook(t)
+	for i := range 24 {
+		picture := image.NewRGBA(image.Rect(0, 0, 64+i, 16))
+		for at := range 16 * 16 {
+			picture.Set(at%16, at/16, color.RGBA{R: uint8(i % 2 * 255), B: uint8(255 - i%2*255), A: 255})
+		}
+		var file bytes.Buffer
+		folder := filepath.Join(b.folder, "photos", strconv.Itoa(i%2))
+		b.must(errors.Join(png.Encode(&file, picture), os.MkdirAll(folder, 0o777), os.WriteFile(filepath.Join(folder, fmt.Sprint(i, ".png")), file.Bytes(), 0o666)))
+	}
+	b.run(`photos = load_data("photos", size=8)
+def top1(*augment):
+    m = build_model(lambda x: nn.dense(nn.flatten(nn.global_pool(x)), 2), photos)
+    return train(m, photos, epochs=20, optimizer=optim.adam(0.2), augment=augment).history[-1]["top1"]`)
+	b.gives(map[string]string{"top1() < 80, top1(transforms.resized_crop((0.95, 1), (4, 6)))": "True 100.0"})
 }
 
 func TestDropoutFollowsTheSeedAndTheEpochsSoFar(t *testing.T) {

@@ -121,7 +121,9 @@ func (t *trainCall) resolveImages(c *cell, a arguments) (err error) {
 	}
 	images, err := d.fit(c, "train", d.Train, t.Model)
 	if err == nil && t.Augment.Crop != (runner.Crop{}) {
-		images, err = images.ForCropping(in)
+		watch, done := c.watchData("train")
+		images, err = watch.ForCropping(images, in)
+		done()
 	}
 	if err != nil {
 		return err
@@ -130,9 +132,6 @@ func (t *trainCall) resolveImages(c *cell, a arguments) (err error) {
 		return err
 	}
 	t.Train.Train, t.key["train"], t.key["val"] = images, images.Hash(), t.Val.Hash()
-	if images.Aspects != nil {
-		t.key["aspects"] = store.Sum(kernels.Cast[uint8](images.Aspects))
-	}
 	t.keyUnless("train_size", t.Size, [2]int{})
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"pith/backend/internal/quantize"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/zoo"
+	"pith/kernels"
 	"pith/kernels/cpu"
 )
 
@@ -66,5 +67,29 @@ func BenchmarkCPU(b *testing.B) {
 			measure("float", batch)
 			measure("int8", batch)
 		}
+	}
+}
+
+// BenchmarkFeeding times an epoch of ResNet-20 with its images on the device, in chunks, and with more augmentation.
+func BenchmarkFeeding(b *testing.B) {
+	m := build(b, "resnet20", 3, 32)
+	plain := runner.Augment{Flip: true, PadCrop: 4}
+	cropped := runner.Augment{Flip: true, Crop: runner.Crop{Area: [2]float64{0.08, 1}, Aspect: [2]float64{3. / 4, 4. / 3}}}
+	all := cropped
+	all.Rotate, all.Jitter, all.Cutout, all.CutoutChance = 10, [4]float64{0.4, 0.4, 0.4, 0.1}, 16, 1
+	for _, c := range []struct {
+		name    string
+		chunk   int
+		augment runner.Augment
+	}{{"resident", 512, plain}, {"streamed", 128, plain}, {"cropped", 512, cropped}, {"everything", 512, all}} {
+		b.Run(c.name, func(b *testing.B) {
+			runner.SetChunkBytes(b, c.chunk*m.Input.Shape.Len())
+			r := runner.Local(cpu.New(cpu.Options{}))
+			defer r.Close()
+			j := runner.Train{Model: m, Train: images(m, 512), Val: images(m, 1), Epochs: 1, Batch: 128, Rates: make([]float32, 4), Augment: c.augment, Precision: kernels.FP32}
+			for b.Loop() {
+				do(b, r, j)
+			}
+		})
 	}
 }
