@@ -97,13 +97,13 @@ func (c *machine) SetChanges(changes []float32) error {
 	return kernels.Upload(c.changes, changes)
 }
 
-// compile builds a program for each batch size, and places the static tensors. build returns the ops of one, and
-// the tensors that the host reads when it has run.
-func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op, results []*kernels.Tensor, err error)) error {
-	lists, results := make([][]kernels.Op, len(batches)), make([][]*kernels.Tensor, len(batches))
-	for i, batch := range batches {
+// compile builds a program for each key, and places the static tensors. build returns the ops of one, and the
+// tensors that the host reads when it has run.
+func (c *machine) compile(keys []int, build func(key int) (ops []kernels.Op, results []*kernels.Tensor, err error)) error {
+	lists, results := make([][]kernels.Op, len(keys)), make([][]*kernels.Tensor, len(keys))
+	for i, key := range keys {
 		var err error
-		if lists[i], results[i], err = build(batch); err != nil {
+		if lists[i], results[i], err = build(key); err != nil {
 			return err
 		}
 		c.augment(lists[i])
@@ -124,12 +124,12 @@ func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op
 	for _, t := range planned {
 		t.Buffer = c.arena
 	}
-	for i, batch := range batches {
+	for i, key := range keys {
 		program, err := c.device.Compile(lists[i], kernels.Options{TF32: c.precision == kernels.TF32})
 		if err != nil {
 			return err
 		}
-		c.programs[batch] = program
+		c.programs[key] = program
 	}
 	c.compiled = lists
 	return nil
@@ -138,15 +138,6 @@ func (c *machine) compile(batches []int, build func(batch int) (ops []kernels.Op
 // Seek sets the clock: the next batch starts at a row of the picks, and is that step of the run.
 func (c *machine) Seek(cursor, step int) error {
 	return kernels.Upload(c.clock, []int32{kernels.ClockCursor: int32(cursor), kernels.ClockStep: int32(step)})
-}
-
-// Run starts the program for one of the batch sizes. It may return before the device has finished.
-func (c *machine) Run(batch int) error {
-	program := c.programs[batch]
-	if program == nil {
-		return fmt.Errorf("no program was built for a batch of %d", batch)
-	}
-	return program.Run()
 }
 
 // Bytes returns the device memory that the weights, the optimizer and the intermediate tensors take.

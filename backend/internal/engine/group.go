@@ -92,7 +92,7 @@ func (t *Trainer) sortOperands(levels map[string]int) {
 		for _, o := range t.layout.operands(l) {
 			switch {
 			case slices.Contains(u.Frozen, l.Name):
-				(&Predictor{machine: t.machine}).addOperand(l, o)
+				t.addConstant(l, o)
 			case o.role == running || o.role == fixed:
 				t.running.add(o)
 			default:

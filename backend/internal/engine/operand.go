@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"math"
+
 	"pith/backend/internal/model"
 	"pith/kernels"
 )
@@ -116,4 +118,35 @@ func (o operand) unpack(packed []float32, m *model.Model, into map[string]*model
 		o.each(source, func(i, j int) { t.F32[i] = packed[j] })
 		into[name] = t
 	}
+}
+
+// addConstant makes a constant of one of a layer's operands, in the form that inference needs.
+func (c *machine) addConstant(l *model.Layer, o operand) {
+	weights := c.model.Weights
+	t, contents := kernels.NewTensor(weights[o.sources[0]].Type(), o.shape...), []byte(nil)
+	switch t.Type {
+	case kernels.I8:
+		contents = kernels.Cast[uint8](pack[int8](o, weights))
+	case kernels.I32:
+		contents = kernels.Cast[uint8](pack[int32](o, weights))
+	default:
+		values := pack[float32](o, weights)
+		switch o.role {
+		case filters:
+			t.Type = c.precision.DType()
+		case running:
+			o.role = stats
+			for i := len(values) / 2; i < len(values); i++ {
+				values[i] = float32(1 / math.Sqrt(float64(values[i])+float64(l.Epsilon)))
+			}
+		case multiplier:
+			for k := range values {
+				if values[k] *= c.layout[l.Inputs[0]].grid.Scale; l.Grid != nil {
+					values[k] /= l.Grid.Scale
+				}
+			}
+		}
+		contents = kernels.FloatBytes(t.Type, values)
+	}
+	c.operands[o.operandKey] = c.statics.constant(t, contents)
 }

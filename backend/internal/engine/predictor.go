@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"math"
+	"fmt"
 	"slices"
 
 	"pith/backend/internal/model"
@@ -38,7 +38,7 @@ func NewPredictor(device kernels.Device, m *model.Model, images *Images, o Predi
 	p := &Predictor{machine: c, kept: map[int]map[string]*kernels.Tensor{}}
 	for i := range m.Layers {
 		for _, o := range c.layout.operands(&m.Layers[i]) {
-			p.addOperand(&m.Layers[i], o)
+			c.addConstant(&m.Layers[i], o)
 		}
 	}
 	err = c.compile(o.Batches, func(batch int) ([]kernels.Op, []*kernels.Tensor, error) {
@@ -67,35 +67,13 @@ func NewPredictor(device kernels.Device, m *model.Model, images *Images, o Predi
 	return p, nil
 }
 
-// addOperand makes a constant of one of a layer's operands, in the form that inference needs.
-func (p *Predictor) addOperand(l *model.Layer, o operand) {
-	weights := p.model.Weights
-	t, contents := kernels.NewTensor(weights[o.sources[0]].Type(), o.shape...), []byte(nil)
-	switch t.Type {
-	case kernels.I8:
-		contents = kernels.Cast[uint8](pack[int8](o, weights))
-	case kernels.I32:
-		contents = kernels.Cast[uint8](pack[int32](o, weights))
-	default:
-		values := pack[float32](o, weights)
-		switch o.role {
-		case filters:
-			t.Type = p.precision.DType()
-		case running:
-			o.role = stats
-			for c := len(values) / 2; c < len(values); c++ {
-				values[c] = float32(1 / math.Sqrt(float64(values[c])+float64(l.Epsilon)))
-			}
-		case multiplier:
-			for k := range values {
-				if values[k] *= p.layout[l.Inputs[0]].grid.Scale; l.Grid != nil {
-					values[k] /= l.Grid.Scale
-				}
-			}
-		}
-		contents = kernels.FloatBytes(t.Type, values)
+// Run starts the program for one of the batch sizes. It may return before the device has finished.
+func (p *Predictor) Run(batch int) error {
+	program := p.programs[batch]
+	if program == nil {
+		return fmt.Errorf("no program was built for a batch of %d", batch)
 	}
-	p.operands[o.operandKey] = p.statics.constant(t, contents)
+	return program.Run()
 }
 
 // Values waits for the last run, which had that batch size, and returns one of its kept values as (N,H,W,C).

@@ -22,14 +22,8 @@ func torchSteps(t *testing.T, arch string, shift float64, input model.Input, bat
 	python := testenv.Python(t, "torch", "torchvision", "safetensors")
 	m, err := zoo.Build(arch, zoo.Options{Input: input, Outputs: 10})
 	must(t, err)
-	s := input.Shape
-	pixels, labels := modeltest.Images(m, batch)
-	images := model.Floats(batch, s.C, s.H, s.W)
-	for i, pixel := range pixels {
-		n, place, c := i/s.Len(), i%s.Len()/s.C, i%s.C
-		images.F32[(n*s.C+c)*s.H*s.W+place] = input.Standardize(c, pixel)
-	}
-	file, err := safetensors.Encode(map[string]*model.Tensor{"images": images, "labels": {Shape: []int{batch}, I32: labels}}, nil)
+	images, labels := torchImages(m, batch)
+	file, err := safetensors.Encode(map[string]*model.Tensor{"images": images, "labels": labels}, nil)
 	must(t, err)
 	in, out := filepath.Join(t.TempDir(), "in"), filepath.Join(t.TempDir(), "out")
 	must(t, os.WriteFile(in, file, 0o600))
