@@ -226,6 +226,18 @@ func TestBadRecordsAreNamedWithTheCause(t *testing.T) {
 	}
 }
 
+// Arrow's readers may hang, or ask for all the memory, after a wrong byte or two, such as these.
+func TestDamagedColumnsFail(t *testing.T) {
+	for name, places := range map[string]map[int]byte{"features.parquet": {527: 0, 1225: 255}, "plain.arrow": {55: 127, 964: 127}} {
+		contents := huggingFace(t, name)
+		for place, value := range places {
+			contents[place] = value
+		}
+		_, err := Load(t.Context(), inside(t, files{name: contents}.write(t), Request{Val: name}))
+		fails(t, err, name+": the file is truncated or damaged")
+	}
+}
+
 // Whatever a file holds, Load gives an error or data that is whole.
 func FuzzFormats(f *testing.F) {
 	names := []string{trainImages, "train.mat", "part-0", "train.json", "train.parquet", "train.arrow", "train.csv", "set.tar"}

@@ -56,11 +56,16 @@ func TestTablesOfPixels(t *testing.T) {
 	}
 }
 
+func TestDarkCornerIsNotTheLabel(t *testing.T) {
+	table := "1,9,9,9,0\n" + strings.Repeat("0,9,9,9,1\n0,9,9,9,0\n", 20)
+	same(t, "labels", files{"a.csv": []byte(table)}.load(t, Request{Val: "a.csv"}).Val.Labels[:3], []int32{0, 1, 0})
+}
+
 func TestColourTablesInEitherOrder(t *testing.T) {
 	for _, order := range []string{"chw", "hwc"} {
 		table := ""
 		for label := range 2 {
-			table += strings.Trim(fmt.Sprint(ramp(order, label)), "[]") + []string{" cat\n", " dog\n"}[label]
+			table += strings.Trim(fmt.Sprintf("%d", ramp(order, label)), "[]") + []string{" cat\n", " dog\n"}[label]
 		}
 		same(t, order, files{"a.txt": []byte(table)}.load(t, Request{Val: "a.txt"}).Val, ramps(0, 1))
 	}

@@ -1,12 +1,15 @@
 package format
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"strings"
 
 	"github.com/apache/arrow/go/v14/arrow"
 	"github.com/apache/arrow/go/v14/arrow/array"
 	"github.com/apache/arrow/go/v14/arrow/ipc"
+	flatbuffers "github.com/google/flatbuffers/go"
 )
 
 // isArrow passes over the files in which Hugging Face's library caches its own steps.
@@ -18,12 +21,15 @@ func readArrow(f *Folder, only string) (*Source, error) {
 
 // openArrow reads Arrow's stream format. Its file format is the same between 8 leading bytes and a footer.
 func openArrow(r *io.SectionReader) (*columnFile, error) {
-	start := make([]byte, 8)
-	if _, err := io.ReadFull(r, start); err != nil {
+	start := make([]byte, min(r.Size(), 16<<20))
+	if _, err := r.ReadAt(start, 0); err != nil {
 		return nil, err
 	}
-	if !strings.HasPrefix(string(start), "ARROW1") {
-		_, _ = r.Seek(0, io.SeekStart) // the start is always there
+	if bytes.HasPrefix(start, []byte("ARROW1")) {
+		start, r = start[8:], io.NewSectionReader(r, 8, r.Size()-8)
+	}
+	if !plausibleSchema(start) {
+		return nil, errors.New("it does not start with a schema")
 	}
 	reader, err := ipc.NewReaderFromMessageReader(ipc.NewMessageReader(r, ipc.WithAllocator(bounded)), ipc.WithAllocator(bounded))
 	if err != nil {
@@ -34,8 +40,8 @@ func openArrow(r *io.SectionReader) (*columnFile, error) {
 	for _, field := range reader.Schema().Fields() {
 		kind := field.Type
 		if parts, ok := kind.(*arrow.StructType); ok {
-			if bytes, ok := parts.FieldByName("bytes"); ok {
-				kind = bytes.Type
+			if inner, ok := parts.FieldByName("bytes"); ok {
+				kind = inner.Type
 			}
 		}
 		switch id := kind.ID(); {
@@ -49,7 +55,7 @@ func openArrow(r *io.SectionReader) (*columnFile, error) {
 		for reader.Next() {
 			column := func(name string) arrow.Array { return reader.Record().Column(reader.Schema().FieldIndices(name)[0]) }
 			pictures, labels := column(pictures), column(labels)
-			done, _ := r.Seek(0, io.SeekCurrent) // as above
+			done, _ := r.Seek(0, io.SeekCurrent) // asking cannot fail
 			for i := range labels.Len() {
 				label := ""
 				if labels.IsValid(i) {
@@ -77,4 +83,36 @@ func arrowBytes(column arrow.Array, i int) []byte {
 		return arrowBytes(parts.Field(field), i)
 	}
 	return column.(interface{ Value(int) []byte }).Value(i)
+}
+
+// plausibleSchema reports whether a stream's first message has room for the fields and metadata that it counts. The
+// reader allocates for them unseen, and running out of memory cannot be recovered from.
+func plausibleSchema(stream []byte) bool {
+	const header, schemaFields, schemaMetadata, fieldChildren, fieldMetadata = 8, 6, 8, 14, 16 // places in the vtables
+	stream = bytes.TrimPrefix(stream, []byte("\xff\xff\xff\xff"))
+	room := int(le.Uint32(stream))
+	if room > len(stream)-4 {
+		return false
+	}
+	message := stream[4:][:room]
+	var visit func(t flatbuffers.Table, fields, metadata flatbuffers.VOffsetT) bool
+	visit = func(t flatbuffers.Table, fields, metadata flatbuffers.VOffsetT) bool {
+		vector := func(place flatbuffers.VOffsetT) (start flatbuffers.UOffsetT, length int) {
+			if at := flatbuffers.UOffsetT(t.Offset(place)); at != 0 {
+				start, length = t.Vector(at), t.VectorLen(at)
+			}
+			room -= 4 * length
+			return start, length
+		}
+		vector(metadata)
+		start, length := vector(fields)
+		for i := 0; i < length && room >= 0; i++ {
+			visit(flatbuffers.Table{Bytes: message, Pos: t.Indirect(start + flatbuffers.UOffsetT(4*i))}, fieldChildren, fieldMetadata)
+		}
+		return room >= 0
+	}
+	root := flatbuffers.Table{Bytes: message, Pos: flatbuffers.GetUOffsetT(message)}
+	var schema flatbuffers.Table
+	root.Union(&schema, flatbuffers.UOffsetT(root.Offset(header)))
+	return visit(schema, schemaFields, schemaMetadata)
 }

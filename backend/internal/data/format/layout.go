@@ -259,24 +259,34 @@ func (t *table) sortPixels() {
 }
 
 // labelIsFirst decides between two unnamed columns, of which one holds labels and the other a corner's pixel. Labels
-// are a few small numbers, with hardly any unused. It reads the whole table, which may be sorted by class.
+// are a few small numbers, with hardly any unused, and unlike a background they are not nearly all zero. It reads the
+// whole table, which may be sorted by class.
 func (t *table) labelIsFirst(first, last int) (bool, error) {
 	const most = 200
-	seen := [2]map[float64]bool{{}, {}}
-	var top [2]float64
+	counts, lines := [2]map[float64]int{{}, {}}, 0
 	err := t.each(func(l line) error {
+		lines++
 		for i, column := range []int{first, last} {
-			if n, ok := parseNumber(l.cell(column)); ok && len(l.cells) == t.width && len(seen[i]) <= most {
-				if seen[i][n], top[i] = true, max(top[i], n); n != float64(int(n)) {
-					top[i] = most
-				}
+			if n, ok := parseNumber(l.cell(column)); ok && len(l.cells) == t.width && len(counts[i]) <= most {
+				counts[i][n]++
 			}
 		}
 		return nil
 	})
-	likely := func(i int) bool { return len(seen[i]) > 1 && top[i] < most && top[i] < float64(2*len(seen[i])+10) }
-	if err == nil && likely(0) == likely(1) {
+	likely := func(counts map[float64]int) bool {
+		for n := range counts {
+			if n != float64(int(n)) || int(n) >= min(most, 2*len(counts)+10) {
+				return false
+			}
+		}
+		return len(counts) > 1
+	}
+	isFirst, isLast := likely(counts[0]), likely(counts[1])
+	if isFirst && isLast {
+		isFirst, isLast = 100*counts[0][0] < 95*lines, 100*counts[1][0] < 95*lines
+	}
+	if err == nil && isFirst == isLast {
 		err = errors.New("the labels could be in the first column or in the last; add a header that calls one of them label")
 	}
-	return likely(0), err
+	return isFirst, err
 }

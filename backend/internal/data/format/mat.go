@@ -68,7 +68,7 @@ func (c *collector) readMAT(r *bufio.Reader) error {
 		return fmt.Errorf("%w: it lacks the variable X or y, which hold the images and labels of SVHN", errNoFormat)
 	}
 	if count := int(c.writer.Len()) / c.Shape.Len(); count != len(c.Picks) {
-		return fmt.Errorf("X holds %d images of the shape %v, but y holds %d labels; X must be (height, width, channels, count)", count, c.Shape, len(c.Picks))
+		return fmt.Errorf("its X holds %d images of the shape %v, but y holds %d labels; X must be (height, width, channels, count)", count, c.Shape, len(c.Picks))
 	}
 	digit := func(text string) bool { return text == "10" || len(text) == 1 && text != "0" }
 	if ten := slices.Index(c.Texts, "10"); ten >= 0 && len(those(c.Texts, digit)) == len(c.Texts) {
@@ -170,11 +170,11 @@ func (c *collector) readMATImages(r io.Reader, sides []float64) error {
 		return err
 	}
 	if len(sides) != 4 || kind != matUint8 {
-		return errors.New("X must hold uint8 values in the shape (height, width, channels, count)")
+		return errors.New("its X must hold uint8 values in the shape (height, width, channels, count)")
 	}
 	s := model.Shape{C: int(sides[2]), H: int(sides[0]), W: int(sides[1])}
 	if err := checkShape(s); err != nil {
-		return fmt.Errorf("X must be (height, width, channels, count): %w", err)
+		return fmt.Errorf("its X must be (height, width, channels, count): %w", err)
 	}
 	c.Shape = s
 	stored, pixels := make([]byte, s.Len()), make([]byte, s.Len())

@@ -1,10 +1,12 @@
 package format
 
 import (
+	"cmp"
+	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
+	"github.com/apache/arrow/go/v14/arrow"
 	"github.com/apache/arrow/go/v14/parquet"
 	"github.com/apache/arrow/go/v14/parquet/file"
 	"github.com/apache/arrow/go/v14/parquet/schema"
@@ -16,7 +18,7 @@ func readParquet(f *Folder, only string) (*Source, error) {
 	return f.readColumns(only, isParquet, openParquet)
 }
 
-// openParquet reads the leaves of the schema directly. Going through Arrow's records would link gRPC into the program.
+// openParquet reads the leaves of the schema directly. Going through Arrow's tables would link gRPC into the program.
 func openParquet(r *io.SectionReader) (*columnFile, error) {
 	properties := parquet.NewReaderProperties(bounded)
 	properties.BufferedStreamEnabled = true // a page at a time, however large the groups of rows are
@@ -43,9 +45,8 @@ func openParquet(r *io.SectionReader) (*columnFile, error) {
 	columns.each = func(pictures, labels string, visit func([]byte, string, float64) error) error {
 		done := 0.0
 		for g := range reader.NumRowGroups() {
-			group := reader.RowGroup(g)
-			nextPicture, nextLabel := parquetValues(group, leaves[pictures]), parquetValues(group, leaves[labels])
-			for range group.NumRows() {
+			nextPicture, nextLabel := parquetValues(reader, g, leaves[pictures]), parquetValues(reader, g, leaves[labels])
+			for range reader.RowGroup(g).NumRows() {
 				picture, err := nextPicture()
 				if err != nil {
 					return damaged(err)
@@ -65,33 +66,30 @@ func openParquet(r *io.SectionReader) (*columnFile, error) {
 	return columns, nil
 }
 
-// parquetValues returns a function that gives a column's next value, with integers as text and nil for a null.
-func parquetValues(group *file.RowGroupReader, leaf int) func() ([]byte, error) {
-	column, err := group.Column(leaf)
-	switch c := column.(type) {
-	case *file.ByteArrayColumnChunkReader:
-		return nextValue(c.ReadBatch, parquet.ByteArray.Bytes)
-	case *file.Int32ColumnChunkReader:
-		return nextValue(c.ReadBatch, decimal[int32])
-	case *file.Int64ColumnChunkReader:
-		return nextValue(c.ReadBatch, decimal[int64])
+// parquetValues returns a function that gives a column's next value, with integers as text and nil for a null. It
+// reads records, because the column's own ReadBatch never returns from some damaged pages.
+func parquetValues(reader *file.Reader, group, leaf int) func() ([]byte, error) {
+	column := reader.MetaData().Schema.Column(leaf)
+	pages, err := reader.RowGroup(group).GetColumnPageReader(leaf)
+	if err != nil {
+		return func() ([]byte, error) { return nil, err }
 	}
-	return func() ([]byte, error) { return nil, err }
-}
-
-func decimal[T int32 | int64](n T) []byte { return strconv.AppendInt(nil, int64(n), 10) }
-
-// nextValue reads one value at a time, because the bytes of a page do not outlive it.
-func nextValue[T any](read func(int64, []T, []int16, []int16) (int64, int, error), asBytes func(T) []byte) func() ([]byte, error) {
-	value, level := make([]T, 1), make([]int16, 1)
+	levels := file.LevelInfo{NullSlotUsage: 1, DefLevel: column.MaxDefinitionLevel()}
+	records := file.NewRecordReader(column, levels, arrow.BinaryTypes.Binary, bounded, reader.BufferPool())
+	records.SetPageReader(pages)
 	return func() ([]byte, error) {
-		rows, values, err := read(1, value, level, nil)
-		if err == nil && rows == 0 {
-			err = io.ErrUnexpectedEOF
+		records.Reset()
+		if n, err := records.ReadRecords(1); err != nil || n != 1 {
+			return nil, cmp.Or(err, io.ErrUnexpectedEOF)
 		}
-		if err != nil || values == 0 {
-			return nil, err
+		switch {
+		case column.PhysicalType() == parquet.Types.ByteArray:
+			return arrowBytes(records.(file.BinaryRecordReader).GetBuilderChunks()[0], 0), nil
+		case records.NullCount() > 0:
+			return nil, nil
+		case column.PhysicalType() == parquet.Types.Int32:
+			return fmt.Append(nil, int32(le.Uint32(records.Values()))), nil
 		}
-		return asBytes(value[0]), nil
+		return fmt.Append(nil, int64(le.Uint64(records.Values()))), nil
 	}
 }
