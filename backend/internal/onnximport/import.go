@@ -140,9 +140,8 @@ func (b *builder) spend(values int) {
 
 // prune drops the nodes that the graph's outputs do not need, and counts the readers of each tensor.
 func (b *builder) prune(g *graph) {
-	read := func(name string, times int) { b.readers[name] += times }
 	for _, name := range g.outputs {
-		read(name, 1)
+		b.readers[name]++
 	}
 	var kept []*node
 	for _, n := range slices.Backward(g.nodes) {
@@ -151,10 +150,8 @@ func (b *builder) prune(g *graph) {
 		}
 		kept = append(kept, n)
 		for _, name := range n.inputs {
-			if n.op == "Shape" {
-				read(name, 0)
-			} else {
-				read(name, 1)
+			if b.readers[name]++; n.op == "Shape" { // which needs the tensor, but not its values
+				b.readers[name]--
 			}
 		}
 		for _, branch := range n.branches {
@@ -183,7 +180,7 @@ func (b *builder) run(g *graph) []*value {
 	for _, t := range g.initializers {
 		if _, wanted := b.readers[t.name()]; wanted {
 			v := b.decode(t)
-			v.stored, v.label = true, t.name()
+			v.stored, v.label = true, shortened(t.name())
 			b.values[t.name()] = v
 		}
 	}
@@ -232,7 +229,7 @@ func (b *builder) logits(x *value) *layer {
 	last := b.arrange(x.reshaped(x.count()), frame{{0}}, true)
 	switch {
 	case last.Grid == nil:
-	case last.keepsGrid() || last.Kind == "":
+	case last.keepsGrid():
 		last = b.add(identity, last)
 	default:
 		last.Grid = nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"pith/backend/internal/model"
 )
@@ -78,7 +77,7 @@ func (b *builder) finish(last *layer) {
 			if len(l.tensors) > 0 != withTensors {
 				continue
 			}
-			wanted := cmp.Or(strings.ToValidUTF8(l.Name, "?"), string(l.Kind))
+			wanted := cmp.Or(l.Name, string(l.Kind))
 			for l.Name = wanted; uses[l.Name] > 0; {
 				uses[wanted]++
 				l.Name = fmt.Sprintf("%s_%d", wanted, uses[wanted])

@@ -14,7 +14,8 @@ func concat(b *builder, n *node) *value {
 }
 
 func (b *builder) concat(parts []*value, axis int) *value {
-	b.spend(len(parts))
+	const valuesPerPart = 64 // about the memory that a layer's input takes
+	b.spend(valuesPerPart * len(parts))
 	first := parts[0]
 	if parts = slices.DeleteFunc(slices.Clone(parts), func(x *value) bool { return x.count() == 0 }); len(parts) == 0 {
 		return first
@@ -174,6 +175,7 @@ func (b *builder) take(x *value, axis int, places []int) *value {
 	// Each run of evenly spaced places is a slice.
 	var parts []*value
 	for len(places) > 0 {
+		need(len(parts) < maxLayers, "its places need more than %d slices", maxLayers)
 		r := model.Range{Start: places[0], Count: 1, Step: 1}
 		if len(places) > 1 && places[1] != places[0] {
 			r.Step = places[1] - places[0]

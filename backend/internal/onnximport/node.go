@@ -15,8 +15,8 @@ type node struct {
 	inputs, outputs []string
 	attributes      map[string]message
 	branches        map[string]*graph
-	// scopes lists the PyTorch modules around the node, in Python's notation, if the newer exporter wrote it.
-	scopes string
+	// module names the PyTorch module that the node comes from, if the file shows it.
+	module string
 
 	// in holds the inputs' values, and more the outputs after the first.
 	in, more []*value
@@ -122,13 +122,19 @@ var (
 	quoted = regexp.MustCompile(`'([^']*)'`)
 )
 
-// module returns the name of the PyTorch module that the node comes from, or "".
-func (n *node) module() string {
-	if scopes := quoted.FindAllStringSubmatch(n.scopes, -1); len(scopes) >= 2 {
+// shortened bounds a name, which many layers may come to share.
+func shortened(name string) string {
+	const longest = 200
+	return strings.ToValidUTF8(name[:min(len(name), longest)], "?")
+}
+
+// moduleOf finds a module's name in a node's, or in the list of scopes that PyTorch's newer exporter gives a node.
+func moduleOf(name, list string) string {
+	if scopes := quoted.FindAllStringSubmatch(list, -1); len(scopes) >= 2 {
 		return scopes[len(scopes)-2][1]
 	}
 	// The older exporter writes layer1.0.conv1 as /layer1/layer1.0/conv1/Conv.
-	parts := strings.Split(n.name, "/")
+	parts := strings.Split(name, "/")
 	if parts[0] != "" || len(parts) < 3 {
 		return ""
 	}
@@ -142,9 +148,9 @@ func (n *node) module() string {
 // layerName returns the name for a layer that comes from the node in hand.
 func (b *builder) layerName() string {
 	if b.ours && len(b.node.outputs) > 0 {
-		return b.node.outputs[0]
+		return shortened(b.node.outputs[0])
 	}
-	return cmp.Or(b.node.module(), strings.ToLower(b.node.op))
+	return cmp.Or(b.node.module, strings.ToLower(b.node.op))
 }
 
 // nameFrom returns the name of the layer that owns some tensors: PyTorch's, if one of them still has it.
@@ -152,7 +158,7 @@ func (b *builder) nameFrom(tensors ...*value) string {
 	for _, t := range tensors {
 		for _, suffix := range []string{".weight", ".bias", ".running_mean"} {
 			// Exporters keep one copy of equal tensors, so a tensor with several readers may have another layer's name.
-			if t != nil && strings.HasSuffix(t.label, suffix) && (b.readers[t.label] <= 1 || b.node.module() == "") {
+			if t != nil && strings.HasSuffix(t.label, suffix) && (b.readers[t.label] <= 1 || b.node.module == "") {
 				return strings.TrimSuffix(t.label, suffix)
 			}
 		}

@@ -29,11 +29,12 @@ func TestWhatPyTorchExports(t *testing.T) {
 					t.Errorf("PyTorch has no parameters for the layer %s", l.Name)
 				}
 			}
-			kinds := map[string]int{}
-			for _, l := range m.Layers {
-				kinds[string(l.Kind)+l.Function.Name+l.Operator]++
+			for _, function := range []string{"silu", "hard_swish", "mish", "gelu", "gelu_tanh"} {
+				whole := slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return l.Function.Name == function })
+				if !whole && strings.Contains(c.Path, "/opset-1") {
+					t.Errorf("%s is left in pieces", function)
+				}
 			}
-			t.Log(kinds)
 		})
 	}
 }

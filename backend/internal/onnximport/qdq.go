@@ -1,6 +1,7 @@
 package onnximport
 
 import (
+	"cmp"
 	"math"
 
 	"pith/backend/internal/model"
@@ -35,7 +36,7 @@ func gridOf(scale, zero *value) model.Grid {
 
 func quantizeLinear(b *builder, n *node) *value {
 	x := n.input(0)
-	scale, zero := n.scaleAndZero(n.int("output_dtype", typeUint8))
+	scale, zero := n.scaleAndZero(cmp.Or(n.int("output_dtype", 0), typeUint8))
 	if x.layer == nil {
 		codes, known := codeRanges[zero.dataType]
 		need(known, "Pith reads only weights of 8 bits")

@@ -57,7 +57,7 @@ func passOn(b *builder, n *node) *value {
 	x := n.input(0)
 	// PyTorch's older exporter keeps one of several equal parameters, and names the others so.
 	if x.stored && len(n.outputs) > 0 && !madeUp.MatchString(n.outputs[0]) {
-		x.label = n.outputs[0]
+		x.label = shortened(n.outputs[0])
 	}
 	return x
 }

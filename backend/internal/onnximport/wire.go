@@ -179,7 +179,7 @@ func parseNode(m message, depth int) *node {
 	if !standard(m.text(domain)) {
 		n.op = m.text(domain) + "." + n.op
 	}
-	n.scopes = m.pairs(metadataProps)["pkg.torch.onnx.name_scopes"]
+	n.module = shortened(moduleOf(n.name, m.pairs(metadataProps)["pkg.torch.onnx.name_scopes"]))
 	for _, a := range each(m, attribute, split) {
 		if n.attributes[a.text(attributeName)] = a; a.has(attributeG) {
 			n.branches[a.text(attributeName)] = parseGraph(a.child(attributeG), depth+1)

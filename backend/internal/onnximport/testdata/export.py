@@ -26,9 +26,7 @@ def export(path, model, size, *, newer, open_batch, opset=None):
         options["dynamic_shapes"] = ({0: "batch"},)
     elif open_batch:
         options["dynamic_axes"] = {"x": {0: "batch"}}
-    torch.onnx.export(
-        model, (x,), path, dynamo=newer, opset_version=opset, input_names=["x"], **options
-    )
+    torch.onnx.export(model, (x,), path, dynamo=newer, opset_version=opset, input_names=["x"], **options)
     logits = model(x).detach()
     return {
         "Path": str(path),
@@ -47,7 +45,7 @@ def small_models(folder):
             open_batch = not newer and name != "pools"
             yield export(path, model, (9, 10), newer=newer, open_batch=open_batch)
     for opset in range(8, 21):
-        model = modules.classifier(modules.in_every_opset())
+        model = modules.classifier(modules.in_opset(opset))
         path = folder / f"opset-{opset}.onnx"
         yield export(path, model, (9, 10), newer=False, open_batch=False, opset=opset)
 
@@ -68,6 +66,9 @@ def family(folder, name):
             module.momentum = 1.0
             torch.nn.init.uniform_(module.weight, 0.2, 0.6)
             torch.nn.init.uniform_(module.bias, -0.3, 0.3)
+    for key, parameter in model.named_parameters():
+        if key.endswith("layer_scale"):  # ConvNeXt's would hide its blocks.
+            torch.nn.init.uniform_(parameter, 0.1, 0.3)
     with torch.no_grad():
         model(torch.rand(8, 3, *size) * torch.rand(8, 3, 1, 1))
     for newer in (False, True):

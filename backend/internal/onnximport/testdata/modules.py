@@ -23,9 +23,7 @@ class Branches(nn.Module):
 
     def __init__(self, *branches):
         super().__init__()
-        self.branches = nn.ModuleList(
-            b if isinstance(b, nn.Module) else Fn(b) for b in branches
-        )
+        self.branches = nn.ModuleList(b if isinstance(b, nn.Module) else Fn(b) for b in branches)
 
     def forward(self, x):
         return torch.cat([branch(x).flatten(1) for branch in self.branches], 1)
@@ -170,7 +168,7 @@ ONLY = {
 }
 
 
-def in_every_opset():
+def in_opset(opset):
     """Lists operators whose attributes became inputs, or whose meaning changed."""
     return [
         nn.Sequential(conv(3), nn.ReLU6(), nn.BatchNorm2d(8), nn.AvgPool2d(3, 2, 1)),
@@ -178,6 +176,8 @@ def in_every_opset():
         lambda x: x.sum(2).unsqueeze(1).mean(3).squeeze(1),
         lambda x: x.split([3, 5], 1)[1].softmax(1),
         lambda x: F.silu(x) + x * F.relu6(x + 3) / 6,
+        lambda x: F.mish(x) + 0.5 * x * (1 + (0.7978846 * (x + 0.044715 * x**3)).tanh()),
+        nn.GELU() if opset > 8 else nn.ReLU(),
         shuffle,
     ]
 
