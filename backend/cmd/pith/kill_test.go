@@ -40,17 +40,17 @@ func TestAKilledWorkerLosesOnlyTheStepsSinceItsLastCheckpoint(t *testing.T) {
 		testenv.Missing(t, "needs pgrep: install procps")
 	}
 	d := newDesk(t)
-	d.notebook(`data = load_data("fashion-mini").sample(train=600, val=50)`,
-		`m = train(build_model("lenet", data), data, epochs=24, batch=32, optimizer=optim.adamw(), accumulate=3, balanced=True, keep=9, checkpoint_every=3,
+	d.notebook(`data = load_data("fashion-mini").sample(train=256, val=20)`,
+		`m = train(build_model("lenet", data), data, epochs=20, batch=32, optimizer=optim.adamw(), accumulate=3, balanced=True, keep=7, checkpoint_every=3,
           schedule=schedules.poly(warmup=2), augment=[transforms.resized_crop((0.5, 1)), transforms.rotate(), transforms.cutout()])`,
 		`for i, x in enumerate(m.checkpoints + [m.best]):`+"\n"+`    export(x, "%d.onnx" % i)`+"\n"+`print(m.curve["loss"], m.history["topk"])`)
-	t.Setenv("PITH_CHECKPOINT_SECONDS", "0.01")
+	t.Setenv("PITH_CHECKPOINT_SECONDS", "0.001")
 	d.killWorker(trains+"4/", "run", "n", "--threads", "1").neverSays("saved a checkpoint")
 	d.killWorker(trains, "run", "n", "--threads", "1").says("resuming from a checkpoint")
 	t.Setenv("PITH_CHECKPOINT_SECONDS", "")
 	resumed := d.pith(0, "run", "n").says("resuming from a checkpoint").neverSays(trains + "1/")
 	models := func() (all string) {
-		for i := range 9 {
+		for i := range 8 {
 			all += d.read(strconv.Itoa(i) + ".onnx")
 		}
 		return all

@@ -37,7 +37,9 @@ def main() -> None:
     with open(sys.argv[1]) as file:
         cases = json.load(file)
     batches = [
-        torch.stack([augment(case, *row) for row in zip(case["Picks"], case["Changes"], strict=True)]).flatten().tolist()
+        torch.stack([augment(case, *row) for row in zip(case["Picks"], case["Changes"], strict=True)])
+        .flatten()
+        .tolist()
         for case in cases
     ]
     torch.manual_seed(0)
