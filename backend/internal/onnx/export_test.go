@@ -125,11 +125,11 @@ func (r rig) agree(m *model.Model, images *data.Images, within float64) outcome 
 	return out
 }
 
-// agreeInt8 wants the two int8 results closer to each other than int8 is to float. A value next to a tie may round
+// agreeInt8 wants the two int8 results twice as close to each other as int8 is to float. A value next to a tie may round
 // the other way, and in a deep model that moves all that follows, but only for that image. A fault would move them all.
 func (r rig) agreeInt8(float, integer *model.Model, images *data.Images) outcome {
 	loss, _ := distance(r.inPith(integer, images).F32, r.inPith(float, images))
-	return r.agree(integer, images, loss)
+	return r.agree(integer, images, loss/2)
 }
 
 func fashion(t *testing.T) *data.Data {

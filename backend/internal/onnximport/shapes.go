@@ -53,7 +53,7 @@ func branch(b *builder, n *node) *value {
 	return results[0]
 }
 
-func passOn(b *builder, n *node) *value {
+func passOn(_ *builder, n *node) *value {
 	x := n.input(0)
 	// PyTorch's older exporter keeps one of several equal parameters, and names the others so.
 	if x.stored && len(n.outputs) > 0 && !madeUp.MatchString(n.outputs[0]) {

@@ -78,7 +78,7 @@ func (c config) arch() (string, error) {
 	}
 	name := cmp.Or(timmNames[c.Architecture], c.Architecture, c.ModelType)
 	changes := slices.DeleteFunc(slices.Sorted(maps.Keys(c.Arguments)), func(key string) bool {
-		return key == "num_classes" || key == "in_chans" || strings.HasPrefix(key, "drop_")
+		return key == "num_classes" || key == "in_chans" || c.Arguments[key] == "avg" || strings.HasPrefix(key, "drop_")
 	})
 	if c.Pool != "" && c.Pool != "avg" {
 		changes = append(changes, "global_pool")

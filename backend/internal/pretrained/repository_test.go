@@ -38,7 +38,8 @@ func saved(t *testing.T, m *model.Model, changes ...string) []byte {
 }
 
 const timmConfig = `{"architecture": "resnet18", "label_names": ["crane", "owl", "crane"], "pretrained_cfg": {"input_size": [3, 64, 48],
-	"interpolation": "bicubic", "crop_pct": 0.95, "crop_mode": "center", "mean": [0.1, 0.2, 0.3], "std": [0.4, 0.5, 0.6]}}`
+	"interpolation": "bicubic", "crop_pct": 0.95, "crop_mode": "center", "mean": [0.1, 0.2, 0.3], "std": [0.4, 0.5, 0.6]},
+	"global_pool": "avg", "model_args": {"num_classes": 3, "in_chans": 3, "global_pool": "avg"}}`
 
 var timmStates = model.Input{
 	Shape: model.Shape{C: 3, H: 64, W: 48}, Resize: "crop", Crop: 0.95, Filter: "bicubic", Color: "rgb",

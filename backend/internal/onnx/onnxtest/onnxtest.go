@@ -4,6 +4,7 @@ package onnxtest
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/model/modeltest"
@@ -18,7 +19,7 @@ func Models() map[string]*model.Model {
 			layers[i].Name, layers[i].Inputs = fmt.Sprint("layer", i+1), []string{fmt.Sprint("layer", i)}
 		}
 		last, in := layers[len(layers)-1].Name, modeltest.Input(3, 7, 8)
-		tail := append(layers[:len(layers):len(layers)], modeltest.Layer(model.Flatten, "flatten", last), modeltest.Dense("head", "flatten", 5))
+		tail := slices.Concat(layers, []model.Layer{modeltest.Layer(model.Flatten, "flatten", last), modeltest.Dense("head", "flatten", 5)})
 		models[name] = modeltest.New(in, append([]model.Layer{modeltest.Conv("layer0", model.InputName, 6, 1, model.Square(3, 1, 1))}, tail...)...)
 		if alsoFlat {
 			head := []model.Layer{modeltest.Layer(model.Flatten, "pixels", model.InputName), modeltest.Dense("layer0", "pixels", 6)}

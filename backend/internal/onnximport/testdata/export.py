@@ -37,13 +37,14 @@ def export(path, model, size, *, newer, open_batch, opset=None):
 
 
 def small_models(folder):
-    for newer in (False, True):
-        for name, group in {**modules.GROUPS, "own": modules.ONLY[newer]}.items():
-            path = folder / f"{name}-{'newer' if newer else 'older'}.onnx"
-            model = modules.classifier(group())
-            # The older exporter's adaptive pools need every size fixed.
-            open_batch = not newer and name != "pools"
-            yield export(path, model, (9, 10), newer=newer, open_batch=open_batch)
+    for name, group in {**modules.GROUPS, "own": modules.ONLY[False]}.items():
+        path, model = folder / f"{name}-older.onnx", modules.classifier(group())
+        # The older exporter's adaptive pools need every size fixed.
+        yield export(path, model, (9, 10), newer=False, open_batch=name != "pools")
+    # The newer one takes seconds to start, each time.
+    groups = [*modules.GROUPS.values(), modules.ONLY[True]]
+    model = modules.classifier([branch for group in groups for branch in group()])
+    yield export(folder / "all-newer.onnx", model, (9, 10), newer=True, open_batch=False)
     for opset in range(8, 21):
         model = modules.classifier(modules.in_opset(opset))
         path = folder / f"opset-{opset}.onnx"
@@ -70,7 +71,7 @@ def family(folder, name):
         if key.endswith("layer_scale"):  # ConvNeXt's would hide its blocks.
             torch.nn.init.uniform_(parameter, 0.1, 0.3)
     with torch.no_grad():
-        model(torch.rand(8, 3, *size) * torch.rand(8, 3, 1, 1))
+        model(torch.rand(4, 3, *size) * torch.linspace(0.5, 1.5, 4).view(4, 1, 1, 1))
     for newer in (False, True):
         path = folder / f"{Path(name).name}-{'newer' if newer else 'older'}.onnx"
         yield export(path, model.eval(), size, newer=newer, open_batch=True)
