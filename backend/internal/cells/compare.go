@@ -22,7 +22,7 @@ type entrant struct {
 }
 
 // entrantsKind takes the arguments of compare, and gives []entrant. A model without a name is called by its label.
-var entrantsKind = kind{wants: "models, or a dict of models by name", convert: func(v starlark.Value) (any, bool) {
+var entrantsKind = kind{wants: "models, or a dict of models by name, ahead of data=", convert: func(v starlark.Value) (any, bool) {
 	var entrants []entrant
 	add := func(name string, v starlark.Value) bool {
 		m, ok := modelKind.convert(v)

@@ -163,7 +163,9 @@ func (c *cell) imagesFor(m *modelValue, source any) (*data.Images, error) {
 		if d.Shape() != m.Input.Shape {
 			c.note("predict: the images are fitted from the shape %v to the model's %v", d.Shape(), m.Input.Shape)
 		}
-		return d.Val.Fit(m.Input)
+		watch, done := c.watchData("predict")
+		defer done()
+		return watch.Fit(d.Val, m.Input)
 	}
 	file, err := c.readFile(source.(string))
 	if err != nil {

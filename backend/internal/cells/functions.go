@@ -31,6 +31,7 @@ func classes() []class {
 	var all []class
 	for _, s := range []subject{
 		(*dataValue)(nil), (*modelValue)(nil), (*evaluation)(nil), (*prediction)(nil), (*benchmark)(nil), (*tableValue)(nil), (*tensorValue)(nil),
+		(*activation)(nil),
 	} {
 		all = append(all, s.class())
 	}

@@ -124,7 +124,7 @@ func (m *modelValue) class() class {
 			{"mean", "What is subtracted from each channel, with pixels on the scale of 0 to 1.", func() any { return m.Input.Mean }},
 			{"std", "What each channel is then divided by.", func() any { return m.Input.Std }},
 			{"layers", "A table of each layer's `name`, `kind`, `output` shape, `params` and `macs`.", func() any { return m.layers() }},
-			{"weights", "A dict of tensors, with PyTorch's names and layouts.", func() any { return m.tensors() }},
+			{"weights", "A new dict of its tensors, with PyTorch's names and layouts. Changing the dict does not change the model: pass it to `with_weights`.", func() any { return m.tensors() }},
 			{"lineage", "The calls that made it, oldest first.", func() any { return m.Lineage }},
 			{"history", "A table of each epoch's `epoch`, `loss`, `top1`, `val_loss`, `val_top1`, `lr`, `seconds`, `topk`, `val_topk` and `images_per_s`.",
 				func() any { return m.history() }},

@@ -3,9 +3,7 @@ package cells
 import (
 	"errors"
 	"fmt"
-	"strings"
 
-	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
@@ -175,7 +173,7 @@ func (c *cell) trace(f *starlark.Function, o zoo.Options) (*model.Model, []strin
 	defer func() { s.finished = true }()
 	result, err := starlark.Call(c.thread, f, starlark.Tuple{activationObject{object{&activation{s.Image, s}, c.Session}}}, nil)
 	if err != nil {
-		return nil, nil, atItsOwnLine(err)
+		return nil, nil, err
 	}
 	ending := fmt.Sprintf("end it with: return nn.dense(x, %d)", o.Outputs)
 	converted, _ := activationKind.convert(result)
@@ -195,23 +193,4 @@ func (c *cell) trace(f *starlark.Function, o zoo.Options) (*model.Model, []strin
 		name = "custom"
 	}
 	return s.Finish(name, logits.Value, o)
-}
-
-// atItsOwnLine pins an error inside a function to the last line of the running cell that led to it. Starlark would put
-// it on the line of the built-in that called the function.
-func atItsOwnLine(err error) error {
-	var pinned resolve.ErrorList
-	var failure *starlark.EvalError
-	if errors.As(err, &pinned) || !errors.As(err, &failure) {
-		return err
-	}
-	at, where := failure.CallStack[0].Pos, ""
-	for _, frame := range failure.CallStack {
-		if file := frame.Pos.Filename(); file == at.Filename() {
-			at, where = frame.Pos, ""
-		} else if strings.HasPrefix(file, "cell ") {
-			where = fmt.Sprintf(" (in %s, on line %d of the cell that defines it)", frame.Name, frame.Pos.Line)
-		}
-	}
-	return resolve.ErrorList{{Pos: at, Msg: failure.Msg + where}}
 }

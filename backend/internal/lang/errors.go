@@ -53,6 +53,10 @@ func explain(err error, name, source string, globals starlark.StringDict) *Error
 		e.Message = resolving[0].Msg
 		place(resolving[0].Pos)
 	case errors.As(err, &running):
+		// A built-in may have called back into the cell. The innermost error has the whole stack.
+		for inner := running; errors.As(inner.Unwrap(), &inner); {
+			running = inner
+		}
 		for _, frame := range running.CallStack {
 			switch file := frame.Pos.Filename(); {
 			case file == name:

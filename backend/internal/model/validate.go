@@ -27,11 +27,11 @@ func (m *Model) Validate() error {
 	if len(m.Classes) > 0 && len(m.Classes) != out.Shape.C {
 		return fmt.Errorf("the model has %d outputs, but %d class names", out.Shape.C, len(m.Classes))
 	}
-	unused := maps.Clone(m.Weights)
+	unused, quantized := maps.Clone(m.Weights), m.Quantized()
 	for i := range m.Layers {
 		l := &m.Layers[i]
 		in := values[l.Inputs[0]]
-		if err := l.validate(in, m.Quantized()); err != nil {
+		if err := l.validate(in, quantized); err != nil {
 			return fmt.Errorf("layer %s: %w", l.Name, err)
 		}
 		if v := values[l.Name]; l.Loss != 0 && (notPositive(l.Loss) || v == out || !v.Flat || v.Shape != out.Shape) {
