@@ -48,8 +48,8 @@ var overwriteParameter = parameter{"overwrite=False", boolean, "Replace a file t
 func exportFunction() *function {
 	return &function{
 		name: "export",
-		help: "Writes a file inside the workspace, in the format that its extension names. A model is written as `.safetensors`, " +
-			"which `load_model` reads, or as `.onnx`. A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
+		help: "Writes a file inside the workspace, in the format that its extension names. A model is written as `.safetensors` " +
+			"or `.onnx`, and `load_model` reads both. A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
 			"In a CSV file, text that a spreadsheet would run as a formula gets an apostrophe in front.",
 		params: []parameter{
 			{"value", either(modelKind, instance[*tableValue]("a table")), "What to write."},
