@@ -68,7 +68,7 @@ func losses(trained runner.Trained) (all []float32) {
 
 func TestTrainingFollowsTheCPU(t *testing.T) {
 	gpu, host := runners(t)
-	within := map[kernels.Precision]float64{kernels.FP32: 0.005, kernels.TF32: 0.03, kernels.BFloat16: 0.06}
+	within := map[kernels.Precision]float64{kernels.FP32: 0.005, kernels.TF32: 0.03, kernels.Float16: 0.03, kernels.BFloat16: 0.06}
 	for name, m := range models(t) {
 		// Each epoch has a batch of 12 and one of 8, so two programs take turns with the same weights and arena.
 		job := runner.Train{

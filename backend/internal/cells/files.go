@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
 	"os"
@@ -21,20 +20,13 @@ import (
 	"pith/backend/internal/onnx"
 	"pith/backend/internal/safetensors"
 	"pith/backend/internal/store"
+	"pith/backend/internal/workspace"
 	"pith/backend/protocol"
 )
 
 // readFile reads a file that the cell may read.
 func (c *cell) readFile(path string) ([]byte, error) {
-	resolved, err := c.config.Guard.Readable(path)
-	if err != nil {
-		return nil, err
-	}
-	content, err := os.ReadFile(resolved)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no file %s (relative paths start at the notebook)", path)
-	}
-	return content, err
+	return workspace.ReadFile(c.config.Guard.Readable, path)
 }
 
 // The formats that export writes, by extension.

@@ -28,7 +28,7 @@ type Config struct {
 	Store *store.Store
 	// Open opens the device. Its note, if any, is shown.
 	Open func() (r runner.Runner, note string, err error)
-	// Fresh ignores the results that were stored before this session.
+	// Fresh ignores the results that were stored before the Session began.
 	Fresh  bool
 	Limits Limits
 }
@@ -38,7 +38,7 @@ type Session struct {
 	config   Config
 	builtins starlark.StringDict
 	runner   runner.Runner
-	// made holds the keys of the results that this session stored.
+	// made holds the keys of the results that it has stored.
 	made map[string]bool
 	// running is the cell in hand. Values outlive their cells, so their methods find the cell here.
 	running *cell

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"pith/backend/internal/data/download"
 	"pith/backend/internal/data/format"
+	"pith/backend/internal/download"
 )
 
 //go:generate go run ./fashionmini -from /usr/share/datasets/fashion-mnist -to fashionmini

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pith/backend/internal/data/download"
+	"pith/backend/internal/download"
 	"pith/backend/internal/testenv"
 )
 

@@ -11,11 +11,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
-)
 
-// patience is how long a server may stay silent.
-var patience = time.Minute
+	"pith/backend/internal/download"
+)
 
 // client talks to the hub.
 type client struct {
@@ -46,42 +44,13 @@ func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(request)
 }
 
-// watchedBody is a response's body that gives up on a silent server.
-type watchedBody struct {
-	io.ReadCloser
-	silence *time.Timer
-	stop    func()
-}
-
-func (b watchedBody) Read(p []byte) (int, error) {
-	b.silence.Reset(patience)
-	return b.ReadCloser.Read(p)
-}
-
-func (b watchedBody) Close() error {
-	defer b.stop()
-	return b.ReadCloser.Close()
-}
-
 // ask requests an escaped path of the hub, from a byte on. A HEAD request follows no redirect that leaves the hub,
 // because it is the hub's own answer that has the checksum.
 func (c *client) ask(ctx context.Context, method, path string, from int64) (*http.Response, error) {
 	if c.Offline {
 		return nil, errors.New("it is not in the cache, and Pith is offline; unset HF_HUB_OFFLINE if it is set, and run the cell again")
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
-	stop := func() { silence.Stop(); cancel(nil) }
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.endpoint.String(), "/")+"/"+path, nil)
-	if err != nil {
-		stop()
-		return nil, err
-	}
-	request.Header.Set("Accept-Encoding", "identity") // or the size and the tag would be those of a compressed copy
-	if from > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", from))
-	}
-	response, err := (&http.Client{Transport: c, CheckRedirect: func(next *http.Request, before []*http.Request) error {
+	client := &http.Client{Transport: c, CheckRedirect: func(next *http.Request, before []*http.Request) error {
 		const most = 10
 		if len(before) >= most {
 			return errors.New("it redirects without end")
@@ -89,12 +58,11 @@ func (c *client) ask(ctx context.Context, method, path string, from int64) (*htt
 			return http.ErrUseLastResponse
 		}
 		return nil
-	}}).Do(request)
+	}}
+	response, err := download.Ask(ctx, client, method, strings.TrimRight(c.endpoint.String(), "/")+"/"+path, from)
 	if err != nil {
-		stop()
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint.Redacted(), errors.Unwrap(err)) // the wrapper may hold a signed address
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint.Redacted(), err)
 	}
-	response.Body = watchedBody{response.Body, silence, stop}
 	if response.StatusCode < http.StatusBadRequest {
 		return response, nil
 	}

@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -20,6 +19,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"pith/backend/internal/download"
 )
 
 const (
@@ -112,58 +113,31 @@ func (t *transfer) describe(ctx context.Context) error {
 
 // fetch continues whatever an earlier attempt left. Only a whole file with the right checksum becomes the blob.
 func (t *transfer) fetch(ctx context.Context, blob string) ([]byte, error) {
-	partial, err := os.OpenFile(blob+".incomplete", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	partial, have := blob+".incomplete", int64(0)
+	if info, err := os.Stat(partial); err == nil && info.Size() < t.size {
+		have = info.Size()
+	}
+	response, err := t.ask(ctx, http.MethodGet, t.address, have)
 	if err != nil {
 		return nil, err
 	}
-	defer partial.Close()
-	have, err := partial.Seek(0, io.SeekEnd)
+	err = download.Extend(partial, have, cmp.Or(max(t.size, 0), maxSize), response, func(have int64) {
+		if t.Progress != nil {
+			t.Progress(t.file, have, max(t.size, have))
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
-	if have >= t.size {
-		have = 0
-	}
-	if err := t.extend(ctx, partial, have); err != nil {
-		return nil, err
-	}
-	content, err := readChecked(partial.Name(), t.tag)
-	if err == nil && t.size >= 0 && int64(len(content)) != t.size {
-		err = fmt.Errorf("it has %d bytes, not the hub's %d", len(content), t.size)
+	content, err := readChecked(partial, t.tag)
+	if size := int64(len(content)); err == nil && (t.size >= 0 && size != t.size || size > maxSize) {
+		err = errors.New("its size is not the one that the hub stated")
 	}
 	if err == nil {
-		return content, cmp.Or(partial.Sync(), os.Rename(partial.Name(), blob))
+		return content, os.Rename(partial, blob)
 	}
-	if removal := os.Remove(partial.Name()); removal != nil || have == 0 {
+	if removal := os.Remove(partial); removal != nil || have == 0 {
 		return nil, errors.Join(err, removal)
 	}
 	return t.fetch(ctx, blob) // the fault may lie in the earlier attempt's bytes
-}
-
-// extend adds the rest of the file to the bytes that partial has.
-func (t *transfer) extend(ctx context.Context, partial *os.File, have int64) error {
-	const step = 1 << 18
-	response, err := t.ask(ctx, http.MethodGet, t.address, have)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusPartialContent {
-		have = 0
-	}
-	if err := partial.Truncate(have); err != nil {
-		return err
-	}
-	for have <= maxSize && (t.size < 0 || have <= t.size) {
-		n, err := io.CopyN(partial, response.Body, step)
-		if have += n; t.Progress != nil {
-			t.Progress(t.file, have, max(t.size, have))
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("it broke off after %d bytes, and the next attempt will continue from there: %w", have, err)
-		}
-	}
-	return errors.Join(errors.New("the hub sends more of it than it stated"), os.Remove(partial.Name()))
 }

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"pith/backend/internal/model"
 	"pith/backend/internal/onnximport"
 	"pith/backend/internal/safetensors"
+	"pith/backend/internal/workspace"
 	"pith/backend/internal/zoo"
 )
 
@@ -97,15 +97,7 @@ func (l *loader) load(ctx context.Context) (*model.Model, error) {
 }
 
 func (l *loader) read(path string) ([]byte, error) {
-	resolved, err := l.Resolve(path)
-	if err != nil {
-		return nil, err
-	}
-	content, err := os.ReadFile(resolved)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no file %s (relative paths start at the notebook)", path)
-	}
-	return content, err
+	return workspace.ReadFile(l.Resolve, path)
 }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }

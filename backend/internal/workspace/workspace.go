@@ -169,3 +169,16 @@ func Resolve(path string) (string, error) {
 	parent, err := Resolve(filepath.Dir(path))
 	return filepath.Join(parent, filepath.Base(path)), err
 }
+
+// ReadFile reads the file that resolve, which is a Guard's Readable or like it, finds for a cell's path.
+func ReadFile(resolve func(string) (string, error), path string) ([]byte, error) {
+	resolved, err := resolve(path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := os.ReadFile(resolved)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file %s (relative paths start at the notebook)", path)
+	}
+	return content, err
+}

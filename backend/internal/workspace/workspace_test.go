@@ -49,10 +49,10 @@ func TestFind(t *testing.T) {
 }
 
 func TestATildeIsTheHomeFolder(t *testing.T) {
-	top, err := Resolve(tree(t, "work", "sets"))
+	top, err := Resolve(tree(t, "space", "sets"))
 	must(t, err)
 	t.Setenv("HOME", top)
-	guard, err := NewGuard(filepath.Join(top, "work"), filepath.Join(top, "work"), []string{filepath.Join(top, "sets")})
+	guard, err := NewGuard(filepath.Join(top, "space"), filepath.Join(top, "space"), []string{filepath.Join(top, "sets")})
 	must(t, err)
 	if got, err := guard.Readable("~/sets/cats"); got != filepath.Join(top, "sets/cats") {
 		t.Errorf("got %q, %v", got, err)
@@ -63,28 +63,28 @@ func TestATildeIsTheHomeFolder(t *testing.T) {
 }
 
 func TestGuard(t *testing.T) {
-	top := tree(t, ".hidden/work/book", ".hidden/work/.pith", ".hidden/work2", ".hidden/.sets/.git", ".hidden/outside")
+	top := tree(t, ".hidden/space/book", ".hidden/space/.pith", ".hidden/space2", ".hidden/.sets/.git", ".hidden/outside")
 	top = filepath.Join(top, ".hidden") // only the names below a root count as hidden
 	for link, target := range map[string]string{
 		"out": "../../outside", "sets": "../../.sets", "store": "../.pith", ".alias": ".", "up": "..",
 		"dangling": "../../outside/new", "loop": "loop",
 	} {
-		must(t, os.Symlink(target, filepath.Join(top, "work/book", link)))
+		must(t, os.Symlink(target, filepath.Join(top, "space/book", link)))
 	}
-	must(t, os.Symlink("work", filepath.Join(top, "shortcut")))
-	must(t, syscall.Mkfifo(filepath.Join(top, "work/book/pipe"), 0o666))
+	must(t, os.Symlink("space", filepath.Join(top, "shortcut")))
+	must(t, syscall.Mkfifo(filepath.Join(top, "space/book/pipe"), 0o666))
 	guard, err := NewGuard(filepath.Join(top, "shortcut"), filepath.Join(top, "shortcut/book"), []string{filepath.Join(top, ".sets")})
 	must(t, err)
 
 	// Each answer is where the path leads, or else a part of the refusal.
 	for path, want := range map[string][2]string{
-		"a.onnx":                      {"/work/book/a.onnx", "/work/book/a.onnx"},
-		"./new/../../deep/a..b":       {"/work/deep/a..b", "/work/deep/a..b"},
-		"up/a":                        {"/work/a", "/work/a"},
-		filepath.Join(top, "work/a"):  {"/work/a", "/work/a"},
+		"a.onnx":                      {"/space/book/a.onnx", "/space/book/a.onnx"},
+		"./new/../../deep/a..b":       {"/space/deep/a..b", "/space/deep/a..b"},
+		"up/a":                        {"/space/a", "/space/a"},
+		filepath.Join(top, "space/a"): {"/space/a", "/space/a"},
 		"sets/a":                      {"/.sets/a", "write only inside"},
 		"../../.sets/a":               {"/.sets/a", "write only inside"},
-		"../../work2/a":               {"--data FOLDER", "outside the workspace"},
+		"../../space2/a":              {"--data FOLDER", "outside the workspace"},
 		filepath.Join(top, "outside"): {"outside the workspace", "outside the workspace"},
 		"out/a":                       {"leads to", "leads to"},
 		"dangling":                    {"leads nowhere", "leads nowhere"},
@@ -104,7 +104,7 @@ func TestGuard(t *testing.T) {
 			}
 		}
 	}
-	if got := guard.Name(filepath.Join(top, "work/book/a.onnx")); got != "book/a.onnx" {
+	if got := guard.Name(filepath.Join(top, "space/book/a.onnx")); got != "book/a.onnx" {
 		t.Errorf("the name is %q", got)
 	}
 }

@@ -10,13 +10,11 @@ import (
 	"crypto/md5"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,9 +28,6 @@ type File struct {
 	// Sum is a SHA-256 or an MD5 checksum, in hexadecimal.
 	Sum string
 }
-
-// patience is how long a server may stay silent.
-var patience = time.Minute
 
 // maxSize bounds a file whose size is not known.
 const maxSize = 4 << 30
@@ -101,56 +96,10 @@ func sizeOf(path string) int64 {
 
 // extend asks for what follows the bytes that the partial file has, and adds that to it.
 func (f File) extend(ctx context.Context, address, partial string, have int64, progress func(done, total int64)) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
-	defer silence.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	response, err := Ask(ctx, http.DefaultClient, http.MethodGet, address, have)
 	if err != nil {
 		return err
 	}
-	// Without this, the client unpacks a .gz file that a server labels as gzip-encoded, and its checksum changes.
-	request.Header.Set("Accept-Encoding", "identity")
-	if have > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", have))
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return errors.Unwrap(err) // the wrapper only repeats the address
-	}
-	defer response.Body.Close()
-	mode := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	switch status := response.StatusCode; {
-	case status == http.StatusOK: // the server sends all of it
-		mode, have = mode|os.O_TRUNC, 0
-	case status == http.StatusRequestedRangeNotSatisfiable && have > 0: // there is no more
-		return nil
-	case status != http.StatusPartialContent || !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", have)):
-		return fmt.Errorf("the server answered %s", response.Status)
-	}
-	file, err := os.OpenFile(partial, mode, 0o644)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	total := cmp.Or(f.Size, have+max(response.ContentLength, 0))
-	// One byte too many is enough to fail the checksum.
-	body := io.LimitReader(response.Body, cmp.Or(f.Size, maxSize)+1-have)
-	for buffer, told := make([]byte, 1<<16), have; ; {
-		n, readErr := body.Read(buffer)
-		silence.Reset(patience)
-		if _, err := file.Write(buffer[:n]); err != nil {
-			return err
-		}
-		if have += int64(n); have-told >= 1<<18 || readErr != nil {
-			progress(min(have, total), total)
-			told = have
-		}
-		if errors.Is(readErr, io.EOF) {
-			return file.Sync()
-		}
-		if readErr != nil {
-			return fmt.Errorf("it broke off after %d of %d bytes, and the next attempt will continue from there: %w", have, total, readErr)
-		}
-	}
+	return Extend(partial, have, cmp.Or(f.Size, maxSize), response, func(have int64) { progress(min(have, total), total) })
 }
