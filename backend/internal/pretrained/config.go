@@ -59,7 +59,7 @@ func (c config) classes() []string {
 
 var (
 	// timmNames gives the zoo's name where timm's differs.
-	timmNames = map[string]string{"seresnet50": "se_resnet50", "seresnext50_32x4d": "se_resnext50_32x4d"}
+	timmNames = map[string]string{"seresnext50_32x4d": "se_resnext50_32x4d"}
 	// transformersResNets gives the zoo's name for each kind of block and count of them.
 	transformersResNets = map[string]string{
 		"basic [2 2 2 2]": "resnet18", "basic [3 4 6 3]": "resnet34",

@@ -68,19 +68,22 @@ func bottleneck(groups, groupWidth int) branch {
 	}
 }
 
-// excited ends a branch with squeeze and excitation: each channel is weighted by a gate that sees the means of them
-// all. The gate's two layers are 1×1 convolutions, as timm has them, but start as dense layers do.
+// excited ends a branch with a gate that narrows by 16.
 func excited(residual branch) branch {
 	return func(b *builder, prefix string, x Value, width, stride int) Value {
-		x = residual(b, prefix, x, width, stride)
-		prefix += "se."
-		b.special[prefix+"fc1"], b.special[prefix+"fc2"] = torchUniform, torchUniform
-		gate := b.plain(model.GlobalPool, prefix+"pool", x)
-		gate = b.relu(prefix+"relu", b.conv(prefix+"fc1", gate, max(1, x.Shape.C/16), same(1, 1)))
-		gate = b.conv(prefix+"fc2", gate, x.Shape.C, same(1, 1))
-		gate = b.add(model.Layer{Name: prefix + "gate", Kind: model.Apply, Function: model.Function{Name: "sigmoid"}}, gate)
-		return b.add(model.Layer{Name: prefix + "mul", Kind: model.Arithmetic, Operator: "mul"}, x, gate)
+		return b.excite(prefix+"se.", residual(b, prefix, x, width, stride), 16, torchUniform)
 	}
+}
+
+// excite adds squeeze and excitation: each channel is weighted by a gate that sees the means of them all. The gate's
+// two layers are 1×1 convolutions, as timm has them, but start as dense layers do.
+func (b *builder) excite(prefix string, x Value, narrowing int, start Initializer) Value {
+	b.special[prefix+"fc1"], b.special[prefix+"fc2"] = start, start
+	gate := b.plain(model.GlobalPool, prefix+"pool", x)
+	gate = b.relu(prefix+"relu", b.conv(prefix+"fc1", gate, max(1, x.Shape.C/narrowing), same(1, 1)))
+	gate = b.conv(prefix+"fc2", gate, x.Shape.C, same(1, 1))
+	gate = b.add(model.Layer{Name: prefix + "gate", Kind: model.Apply, Function: model.Function{Name: "sigmoid"}}, gate)
+	return b.add(model.Layer{Name: prefix + "mul", Kind: model.Arithmetic, Operator: "mul"}, x, gate)
 }
 
 // withDropout puts dropout between a body and the head.

@@ -59,7 +59,8 @@ var architectures = []architecture{
 	{"resnet50", 224, largeWidths, resnet(largeStem, ungrouped, depths50...), "fc", resnetFamily},
 	{"resnet101", 224, largeWidths, resnet(largeStem, ungrouped, 3, 4, 23, 3), "fc", resnetFamily},
 	{"resnet152", 224, largeWidths, resnet(largeStem, ungrouped, 3, 8, 36, 3), "fc", resnetFamily},
-	{"se_resnet50", 224, largeWidths, resnet(largeStem, excited(ungrouped), depths50...), "fc", resnetFamily},
+	{"se_resnet50", 224, largeWidths, mindSporeSEResNet, "fc", family{leCunTruncated, Normal(0.01), 1e-4}},
+	{"seresnet50", 224, largeWidths, resnet(largeStem, excited(ungrouped), depths50...), "fc", resnetFamily},
 	{"resnext50_32x4d", 224, largeWidths, resnet(largeStem, grouped, depths50...), "fc", resnetFamily},
 	{"se_resnext50_32x4d", 224, largeWidths, withDropout(0.5, resnet(largeStem, excited(grouped), depths50...)), "fc", resnetFamily},
 

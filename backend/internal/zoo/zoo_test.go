@@ -68,7 +68,10 @@ func TestSizes(t *testing.T) {
 		{"resnet56", thumbnails, 272_474 + 6*(4672+18560+73984), 0},
 		{"resnet18", photographs, 11_689_512, 1.814},
 		{"resnet50", photographs, 25_557_032, 4.089},
-		{"se_resnet50", photographs, 28_088_024, 0},
+		// ResNet-50, with another stem and two gates. Three 3×3 convolutions run before their pools, at four times the work.
+		{"se_resnet50", photographs, 25_557_032 - (9408 + 128) + (864 + 64 + 9216 + 64 + 18432 + 128) + 525_568 + 2_099_712,
+			4.089 + (112*112*(864+9216+18432-9408)+3*3*28*28*128*128*9+524_288+2_097_152)/1e9},
+		{"seresnet50", photographs, 28_088_024, 0},
 		{"se_resnext50_32x4d", photographs, 27_559_896, 0},
 		{"googlenet", photographs.with(func(o *Options) { o.NoAuxiliary = true }), 6_624_904, 1.498},
 		{"mobilenet_v1", photographs, 4_231_976, 0.5687},
