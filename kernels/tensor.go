@@ -96,9 +96,6 @@ func Download[T Element](t *Tensor) ([]T, error) {
 	return values, t.Buffer.Read(t.Offset, Cast[uint8](values))
 }
 
-// UploadFloats copies values to the start of a float tensor, rounding them to its type.
-func UploadFloats(t *Tensor, values []float32) error { return Upload(t, FloatBytes(t.Type, values)) }
-
 // FloatBytes returns values as a float tensor of the type holds them.
 func FloatBytes(t DType, values []float32) []byte {
 	if t == F32 {
