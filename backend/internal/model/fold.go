@@ -6,7 +6,8 @@ import (
 )
 
 // FoldBatchNorm merges each batch norm of a valid model into the float conv or dense layer that feeds it.
-// A layer with a second reader is left alone: that reader needs the unscaled output.
+// A layer with a second reader is left alone: that reader needs the unscaled output. So is one whose weights are
+// shared or fake-quantized, which a scale for each filter would undo.
 func FoldBatchNorm(m *Model) *Model {
 	values, err := m.Values()
 	if err != nil {
@@ -19,7 +20,8 @@ func FoldBatchNorm(m *Model) *Model {
 			continue
 		}
 		l := folded.Layer(norm.Inputs[0])
-		if l == nil || !l.HasFilters() || l.Cosine || l.Loss != 0 || l.Integer || l.ReLU || l.Grid != nil || len(values[l.Name].Readers) > 1 {
+		if l == nil || !l.HasFilters() || l.Cosine || l.Loss != 0 || l.Integer || l.ReLU || l.Grid != nil || l.Shared != 0 || l.Rule != "" ||
+			len(values[l.Name].Readers) > 1 {
 			continue
 		}
 		scale, shift := m.ScaleAndShift(norm)

@@ -9,9 +9,18 @@ import (
 const CosineEpsilon = 1e-6
 
 // ForInference returns a model that gives the same logits with less work. It has no auxiliary heads, no dropout and no
-// cosine layers, and its batch norms are folded.
+// cosine layers, its fake-quantized weights are rounded for good, and its batch norms are folded.
 func ForInference(m *Model) *Model {
-	out, needed := m.Clone(), m.leadingTo(m.Output())
+	out := m.Clone()
+	for i := range out.Layers {
+		out.Layers[i].Shared = 0
+	}
+	return ForExport(out)
+}
+
+// ForExport is like ForInference, but shared weights stay shared, so the batch norms after them are not folded.
+func ForExport(m *Model) *Model {
+	out, needed := m.Clone(), m.LeadingTo(m.Output())
 	for _, l := range m.Layers {
 		switch {
 		case !needed[l.Name]:
@@ -19,7 +28,11 @@ func ForInference(m *Model) *Model {
 		case l.Kind == Dropout && l.Grid == nil:
 			out.Bypass(l.Name)
 		case l.Cosine:
-			out.Layer(l.Name).Cosine, out.Weights[l.Name+Weight] = false, unitRows(m.Weights[l.Name+Weight])
+			plain := out.Layer(l.Name)
+			plain.Cosine, plain.Shared, out.Weights[l.Name+Weight] = false, 0, unitRows(m.Weights[l.Name+Weight])
+		case l.HasFilters() && l.Rule != "":
+			plain := out.Layer(l.Name)
+			plain.Rule, plain.Bits, plain.Shared, out.Weights[l.Name+Weight] = "", 0, 0, m.RealWeights(&l)
 		}
 	}
 	for i := range out.Layers {
@@ -28,8 +41,8 @@ func ForInference(m *Model) *Model {
 	return FoldBatchNorm(out)
 }
 
-// leadingTo returns the names of a value and of all that it is computed from.
-func (m *Model) leadingTo(name string) map[string]bool {
+// LeadingTo returns the names of a value and of all that it is computed from.
+func (m *Model) LeadingTo(name string) map[string]bool {
 	needed := map[string]bool{name: true}
 	for _, l := range slices.Backward(m.Layers) {
 		for _, input := range l.Inputs {

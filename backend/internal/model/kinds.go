@@ -50,6 +50,7 @@ var rules = map[Kind]rule{
 	}},
 	BatchNorm:  {},
 	ReLU:       {},
+	Quantizer:  {},
 	Arithmetic: {maxInputs: 2, output: arithmeticOutput},
 	Reduce:     {output: reduceOutput},
 	Concat:     {maxInputs: maxValues, output: concatOutput},

@@ -26,6 +26,7 @@ const (
 	Rearrange    Kind = "rearrange"     // moves the values about by Permutation, and gives them the shape To
 	AdaptivePool Kind = "adaptive_pool" // averages the map down or up to To's height and width, as PyTorch does
 	Dropout      Kind = "dropout"       // zeroes the share Rate in training
+	Quantizer    Kind = "quantizer"     // rounds floats to Bits within a range that it learns by Rule, and leaves them floats
 )
 
 // Layer is a node of the graph. Its name is also that of its output, and the prefix of its tensors' names.
@@ -75,6 +76,22 @@ type Layer struct {
 	// Grid, if set, rounds the layer's output to 8 bits, for every layer that reads it. The last layer has none.
 	// A MaxPool or Flatten has the same grid as its input.
 	Grid *Grid `json:"grid,omitempty"`
+	// Reach is the grid that would hold an output which stays float, such as the logits. Only a format that has
+	// nothing but integers uses it.
+	Reach *Grid `json:"reach,omitempty"`
+
+	// Bits is the width of a Quantizer, or of the weights of an Integer layer or one with a Rule. Zero stands for 8.
+	Bits int `json:"bits,omitempty"`
+	// Rule is one of ActivationRules for a Quantizer. On a float Conv or Dense it is one of WeightRules, and says that
+	// the weights are rounded each time that they are used.
+	Rule string `json:"rule,omitempty"`
+	// Watch says that a Quantizer learns its range, but passes values on as they are.
+	Watch bool `json:"watch,omitempty"`
+	// Masked says that a Conv or Dense has a Mask. Its weights are zero where that is, and stay so in training.
+	Masked bool `json:"masked,omitempty"`
+	// Shared, unless it is zero, says that the weights of a float Conv or Dense have at most 2^Shared different values.
+	// Weights that are equal stay equal in training.
+	Shared int `json:"shared,omitempty"`
 }
 
 // Grid is the 256 real numbers that an int8 activation q can stand for: Scale·(q - Zero).
@@ -90,6 +107,9 @@ const (
 	WeightScale = ".weight_scale" // (K): what one step of each filter of an integer layer stands for
 	RunningMean = ".running_mean"
 	RunningVar  = ".running_var"
+	Mask        = ".weight_mask"  // int8, shaped as the weights: 1 where a weight is kept
+	RangeState  = ".range"        // (RangeLen): what a Quantizer has learned
+	RangeWindow = ".range_window" // (RangeWindowLen): the recent batches' largest magnitudes, for RangeAbsMax
 )
 
 // Param describes a tensor that a layer needs.
@@ -121,6 +141,12 @@ func (l *Layer) Params(in Shape) []Param {
 			return []Param{{Name: l.Name + Weight, Type: kernels.F32, Shape: []int{c.Shape.C, c.Shape.H, c.Shape.W}, Learned: c.Learned}}
 		}
 		return nil
+	case Quantizer:
+		state := []Param{vector(RangeState, kernels.F32, RangeLen, false)}
+		if l.Rule == RangeAbsMax {
+			return append(state, vector(RangeWindow, kernels.F32, RangeWindowLen, false))
+		}
+		return state
 	case Conv:
 		filters.Shape = []int{l.Channels, in.C / l.Groups, l.Window.Size[0], l.Window.Size[1]}
 	case Dense:
@@ -128,12 +154,16 @@ func (l *Layer) Params(in Shape) []Param {
 	default:
 		return nil
 	}
+	all := []Param{filters}
 	switch {
 	case l.Integer:
-		filters.Type = kernels.I8
-		return []Param{filters, vector(Bias, kernels.I32, l.Channels, true), vector(WeightScale, kernels.F32, l.Channels, false)}
+		all[0].Type = kernels.I8
+		all = append(all, vector(Bias, kernels.I32, l.Channels, true), vector(WeightScale, kernels.F32, l.Channels, false))
 	case l.Bias:
-		return []Param{filters, vector(Bias, kernels.F32, l.Channels, true)}
+		all = append(all, vector(Bias, kernels.F32, l.Channels, true))
 	}
-	return []Param{filters}
+	if l.Masked {
+		all = append(all, Param{Name: l.Name + Mask, Type: kernels.I8, Shape: filters.Shape})
+	}
+	return all
 }

@@ -72,7 +72,7 @@ func (m *Model) Costs() (layers []Cost, total Cost) {
 	if err != nil {
 		return nil, Cost{}
 	}
-	inference := m.leadingTo(m.Output())
+	inference := m.LeadingTo(m.Output())
 	for i := range m.Layers {
 		l := &m.Layers[i]
 		c := Cost{Output: values[l.Name].Shape}

@@ -1,6 +1,10 @@
 package model
 
-import "pith/kernels"
+import (
+	"slices"
+
+	"pith/kernels"
+)
 
 // Tensor is a row-major array. Exactly one of its lists holds the values.
 type Tensor struct {
@@ -41,3 +45,6 @@ func (t *Tensor) Bytes() []byte {
 	}
 	return kernels.Cast[uint8](t.F32)
 }
+
+// Distinct returns the different values of a float tensor, in rising order.
+func (t *Tensor) Distinct() []float32 { return slices.Compact(slices.Sorted(slices.Values(t.F32))) }

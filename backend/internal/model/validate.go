@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,6 +29,9 @@ func (m *Model) Validate() error {
 		return fmt.Errorf("the model has %d outputs, but %d class names", out.Shape.C, len(m.Classes))
 	}
 	unused, quantized := maps.Clone(m.Weights), m.Quantized()
+	if quantized && m.FakeQuantized() {
+		return errors.New("the model cannot be both integer and fake-quantized")
+	}
 	for i := range m.Layers {
 		l := &m.Layers[i]
 		in := values[l.Inputs[0]]
@@ -45,6 +49,9 @@ func (m *Model) Validate() error {
 				return fmt.Errorf("tensor %s %w", p.Name, err)
 			}
 			delete(unused, p.Name)
+		}
+		if err := m.validateWeights(l); err != nil {
+			return fmt.Errorf("layer %s: %w", l.Name, err)
 		}
 	}
 	if len(unused) > 0 {
@@ -95,7 +102,7 @@ func (l *Layer) validate(in *Value, quantized bool) error {
 	case (l.Kind == MaxPool || l.Kind == Flatten) && !sameGrid(l.Grid, in.Grid):
 		return fmt.Errorf("%s must keep the grid of its input", l.Kind)
 	}
-	return l.Grid.validate()
+	return cmp.Or(l.Grid.validate(), l.validateCompression())
 }
 
 func sameGrid(a, b *Grid) bool { return a == b || a != nil && b != nil && *a == *b }

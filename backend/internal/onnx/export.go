@@ -155,6 +155,9 @@ func (g *graph) params(l *model.Layer) []string {
 	}
 	var names []string
 	for _, p := range l.Params(in.Shape) {
+		if p.Name == l.Name+model.Mask {
+			continue
+		}
 		shape, raw := p.Shape, g.model.Weights[p.Name].Bytes()
 		if l.Constant != nil && in.Flat {
 			shape = shape[:1]

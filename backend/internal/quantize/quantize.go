@@ -29,16 +29,8 @@ var Methods = append([]string{Auto}, methodNames()...)
 type Options struct {
 	// Method is one of Methods.
 	Method string
-	// Skip names conv and dense layers that stay in float. "layer1" also stands for "layer1.0.conv1".
-	Skip []string
-}
-
-func covers(pattern string, l *model.Layer) bool {
-	return l.HasFilters() && (l.Name == pattern || strings.HasPrefix(l.Name, pattern+"."))
-}
-
-func (o Options) skips(l *model.Layer) bool {
-	return slices.ContainsFunc(o.Skip, func(pattern string) bool { return covers(pattern, l) })
+	// Skip names the layers that stay in float.
+	Skip model.Names
 }
 
 // Check reports whether the options suit the model. It does no work.
@@ -49,25 +41,14 @@ func (o Options) Check(m *model.Model) error {
 	if !slices.Contains(Methods, o.Method) {
 		return fmt.Errorf("method must be one of %s, not %q", strings.Join(Methods, ", "), o.Method)
 	}
-	var names []string
-	left := 0
-	for i := range m.Layers {
-		if l := &m.Layers[i]; l.HasFilters() {
-			names = append(names, l.Name)
-			if !o.skips(l) {
-				left++
-			}
-		}
-	}
-	for _, pattern := range o.Skip {
-		if !slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return covers(pattern, &l) }) {
-			return fmt.Errorf("skip names %q, which is no conv or dense layer; the model has %s", pattern, strings.Join(names, ", "))
-		}
-	}
-	if left == 0 {
+	return checkSkip(m, o.Skip)
+}
+
+func checkSkip(m *model.Model, skip model.Names) error {
+	if !slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return l.HasFilters() && !skip.Has(&l) }) {
 		return errors.New("skip leaves no layer to quantize")
 	}
-	return nil
+	return skip.Check("skip", m)
 }
 
 // Model quantizes a valid float model, calibrated on images of its own shape. The notes say what was chosen.
@@ -75,7 +56,7 @@ func Model(ctx context.Context, r runner.Runner, m *model.Model, images *data.Im
 	if err := o.Check(m); err != nil {
 		return nil, nil, err
 	}
-	p, err := newPlan(m, o)
+	p, err := newPlan(m, o.Skip.Has)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -135,4 +116,34 @@ func (s *stages) next() runner.Report {
 			s.report(runner.Event{Done: before + share*e.Done/e.Total, Total: share * s.count})
 		}
 	}
+}
+
+// apply returns the integer model with the ranges that a method chooses.
+func (p *plan) apply(histograms map[string]*runner.Histogram, by method) (*model.Model, error) {
+	grids := map[string]*model.Grid{}
+	for name, at := range p.measuredAt {
+		switch h := histograms[at]; {
+		case name == model.InputName: // Pixels have no outliers to clip: their range is known, whatever the samples held.
+			grids[name] = gridFor(inputRange(p.graph.Input))
+		case p.watched[name]:
+			grids[name] = gridFor(span{h.Min, h.Max})
+		default:
+			grids[name] = gridFor(by.choose(h))
+		}
+	}
+	q := p.withGrids(grids)
+	for i := range q.Layers {
+		if l := &q.Layers[i]; l.Integer {
+			roundWeights(q, l, inputGrid(q, l).Scale)
+		}
+	}
+	return q, q.Validate()
+}
+
+func inputRange(in model.Input) span {
+	var s span
+	for c := range in.Shape.C {
+		s.low, s.high = min(s.low, float64(in.Standardize(c, 0))), max(s.high, float64(in.Standardize(c, 255)))
+	}
+	return s
 }

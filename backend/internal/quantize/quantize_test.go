@@ -117,7 +117,7 @@ func TestLayersWithoutAnIntegerFormRunInFloat(t *testing.T) {
 	if d := f.distance(q); d == 0 || d > 0.04 {
 		t.Errorf("the logits are off by %g of their length", d)
 	}
-	if len(notes) != 1 || !strings.Contains(notes[0], "run in float, starting with centre") || q.Layer("aux.head") != nil || !q.Layer("cosine").Integer {
+	if len(notes) != 1 || !strings.Contains(notes[0], "run in float, starting with peak") || q.Layer("aux.head") != nil || !q.Layer("cosine").Integer {
 		t.Errorf("the notes are %q, and the layers %+v", notes, q.Layers)
 	}
 }
