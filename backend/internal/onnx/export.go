@@ -3,11 +3,12 @@
 // Export walks the layers in order, and a table gives the nodes that each kind becomes. A quantized model is written
 // in the QDQ form: the nodes stay float, and each 8-bit value passes through a QuantizeLinear and a DequantizeLinear.
 // That defines the result, and a runtime recognises each such sandwich and runs it as one integer op.
+// Narrow weights are packed two to a byte, and shared weights are written as their centres and each weight's index.
 package onnx
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -23,20 +24,23 @@ const (
 
 // Export returns the ONNX file of a model. It takes a standardised float batch (N,C,H,W) of any size, returns
 // logits, and holds the preprocessing and the classes as metadata. It holds nothing of the model's past, so the same
-// weights give the same bytes.
+// weights give the same bytes. A fake-quantized model must be frozen first.
 func Export(m *model.Model) ([]byte, error) {
 	if err := m.Validate(); err != nil {
 		return nil, fmt.Errorf("the model cannot be exported: %w", err)
 	}
+	if m.FakeQuantized() {
+		return nil, errors.New("a fake-quantized model must be frozen before it is written as ONNX")
+	}
 	if !m.Quantized() || slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return l.Cosine }) {
-		m = model.ForInference(m)
+		m = model.ForExport(m)
 	}
 	values, err := m.Values()
 	if err != nil {
 		return nil, err
 	}
 	g := &graph{
-		model: m, values: values,
+		model: m, values: values, edition: editionFor(m),
 		taken:  map[string]bool{inputName: true, outputName: true},
 		floats: map[string]string{}, shared: map[any]string{},
 	}
@@ -48,40 +52,18 @@ func Export(m *model.Model) ([]byte, error) {
 	}
 	in := m.Input.Shape
 	body := graphProto(cmp.Or(m.Arch, "model"), g.nodes, g.initializers, batchInfo(inputName, in.C, in.H, in.W), batchInfo(outputName, m.Outputs()))
-	file := modelProto(body, metadata(m))
+	file := modelProto(g.edition, body, m.Metadata())
 	if len(file) > math.MaxInt32 {
 		return nil, fmt.Errorf("the model takes %d MiB, and an ONNX file holds at most 2048; export it as .safetensors", len(file)>>20)
 	}
 	return file, nil
 }
 
-// metadata returns what a program needs to feed the model and to name its answers. Lists are JSON.
-func metadata(m *model.Model) [][2]string {
-	list := func(values any) string {
-		text, _ := json.Marshal(values) // the numbers of a valid model are finite
-		return string(text)
-	}
-	pairs := [][2]string{
-		{"pith.format", "1"},
-		{"mean", list(m.Input.Mean)}, {"std", list(m.Input.Std)},
-		{"color", m.Input.Color}, {"resize", m.Input.Resize},
-	}
-	if m.Input.Crop != 0 {
-		pairs = append(pairs, [2]string{"crop", list(m.Input.Crop)})
-	}
-	if m.Input.Filter != "" {
-		pairs = append(pairs, [2]string{"filter", m.Input.Filter})
-	}
-	if len(m.Classes) > 0 {
-		pairs = append(pairs, [2]string{"classes", list(m.Classes)})
-	}
-	return pairs
-}
-
 // graph is an ONNX graph under construction.
 type graph struct {
 	model               *model.Model
 	values              map[string]*model.Value
+	edition             edition
 	nodes, initializers []message
 	// taken holds the names in use. ONNX has one namespace for tensors and values, and users name their layers.
 	taken map[string]bool
@@ -155,17 +137,20 @@ func (g *graph) params(l *model.Layer) []string {
 	}
 	var names []string
 	for _, p := range l.Params(in.Shape) {
-		if p.Name == l.Name+model.Mask {
-			continue
-		}
-		shape, raw := p.Shape, g.model.Weights[p.Name].Bytes()
+		shape, t := p.Shape, g.model.Weights[p.Name]
 		if l.Constant != nil && in.Flat {
 			shape = shape[:1]
 		}
-		if l.Constant != nil && !p.Learned {
-			names = append(names, g.literal(p.Name, typeFloat, shape, raw))
-		} else {
-			names = append(names, g.constant(p.Name, typeFloat, shape, raw))
+		switch filters := p.Name == l.Name+model.Weight; {
+		case p.Name == l.Name+model.Mask:
+		case filters && l.Shared != 0:
+			names = append(names, g.sharedWeights(p.Name, t))
+		case filters && l.Masked:
+			names = append(names, g.constant(p.Name, typeFloat, shape, plainZeros(t).Bytes()))
+		case l.Constant != nil && !p.Learned:
+			names = append(names, g.literal(p.Name, typeFloat, shape, t.Bytes()))
+		default:
+			names = append(names, g.constant(p.Name, typeFloat, shape, t.Bytes()))
 		}
 	}
 	return names

@@ -102,8 +102,8 @@ func reduce(s site) call {
 	switch {
 	case axes == nil:
 		return op("Identity", s.x...)
-	case s.Operator == "sum": // the only one whose axes are an input in this opset
-		return op("ReduceSum", s.x[0], s.list(axes...))
+	case s.Operator == "sum" || s.g.edition != usual: // the others' axes became an input in opset 18
+		return op("Reduce"+capital(s.Operator), s.x[0], s.list(axes...))
 	}
 	return op("Reduce"+capital(s.Operator), s.x...).with(intsAttribute("axes", axes))
 }
@@ -129,7 +129,7 @@ func pad(s site) call {
 		}
 		return c
 	}
-	// This opset's Pad cannot wrap, so each axis lists the places that it takes.
+	// Opset 13's Pad cannot wrap, so each axis lists the places that it takes.
 	last := op("Identity", s.x...)
 	for axis, side := range s.in.Shape.Sides() {
 		places := make([]int, p.Before[axis]+side+p.After[axis])

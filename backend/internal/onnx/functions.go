@@ -2,7 +2,7 @@ package onnx
 
 import "math"
 
-// functions has the form of each of model.Functions. Those that this opset lacks are spelt as PyTorch spells them,
+// functions has the form of each of model.Functions. Those that opset 13 lacks are spelt as PyTorch spells them,
 // which runtimes recognise.
 var functions = map[string]form{
 	"sigmoid": plain("Sigmoid"), "tanh": plain("Tanh"), "softplus": plain("Softplus"),

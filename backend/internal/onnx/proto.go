@@ -38,6 +38,8 @@ const (
 	typeUint8 = 2
 	typeInt32 = 6
 	typeInt64 = 7
+	typeUint4 = 21
+	typeInt4  = 22
 )
 
 func tensorProto(name string, dataType int, shape []int, raw []byte) message {
@@ -111,18 +113,23 @@ func graphProto(name string, nodes, initializers []message, input, output messag
 	return m.bytes(inputField, input).bytes(outputField, output)
 }
 
-// Opset 13 is the first with a scale for each channel, and IR version 7 is its companion. The oldest that will do is
-// the one that most runtimes open.
-const opset, irVersion = 13, 7
+// edition is an opset, and the IR version that is its companion.
+type edition struct{ opset, ir int }
 
-func modelProto(graph message, metadata [][2]string) message {
+// A file has the oldest edition that will do, which is the one that most runtimes open.
+var (
+	usual   = edition{opset: 13, ir: 7}  // the first with a scale for each channel
+	fourBit = edition{opset: 21, ir: 10} // the first with integers of 4 bits
+)
+
+func modelProto(e edition, graph message, metadata [][2]string) message {
 	const (
 		irVersionField, producerName, graphField, opsetImport, metadataProps = 1, 2, 7, 8, 14 // ModelProto
 		domain, version                                                      = 1, 2           // OperatorSetIdProto
 		key, value                                                           = 1, 2           // StringStringEntryProto
 	)
-	m := message{}.int(irVersionField, irVersion).strings(producerName, "pith").bytes(graphField, graph)
-	m = m.bytes(opsetImport, message{}.strings(domain, "").int(version, opset))
+	m := message{}.int(irVersionField, e.ir).strings(producerName, "pith").bytes(graphField, graph)
+	m = m.bytes(opsetImport, message{}.strings(domain, "").int(version, e.opset))
 	for _, pair := range metadata {
 		m = m.bytes(metadataProps, message{}.strings(key, pair[0]).strings(value, pair[1]))
 	}

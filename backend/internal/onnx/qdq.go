@@ -30,7 +30,7 @@ func (g *graph) round(name, x string, grid *model.Grid, relu bool) string {
 	return g.node(g.name(name+".dq"), "DequantizeLinear", []string{q, scale, zero})
 }
 
-// keepFloat returns the name of a copy of x, for a layer that was left out of quantization. ONNX Runtime quantizes
+// keepFloat returns the name of a copy of x, for a layer with float weights. ONNX Runtime quantizes
 // float weights by itself when their node reads straight from a DequantizeLinear. It would remove an Identity
 // between the two, but keeps a Sum of one input.
 func (g *graph) keepFloat(name, x string) string {
@@ -50,10 +50,6 @@ func (g *graph) integerParams(l *model.Layer, inputScale float32) []string {
 	weight, bias, scale := l.Name+model.Weight, l.Name+model.Bias, l.Name+model.WeightScale
 	tensors, filters := g.model.Weights, []int{l.Channels}
 
-	shifted := make([]byte, len(tensors[weight].I8))
-	for i, w := range tensors[weight].I8 {
-		shifted[i] = uint8(int(w) + shift)
-	}
 	biasScale := make([]float32, l.Channels)
 	for k, s := range tensors[scale].F32 {
 		biasScale[k] = inputScale * s
@@ -61,13 +57,47 @@ func (g *graph) integerParams(l *model.Layer, inputScale float32) []string {
 	dequantize := func(name string, inputs ...string) string {
 		return g.node(g.name(name+".dq"), "DequantizeLinear", inputs, intAttribute("axis", 0))
 	}
-	return []string{
-		dequantize(weight,
-			g.constant(weight, typeUint8, tensors[weight].Shape, shifted),
+	var steps []string
+	if w := tensors[weight]; packed(l) {
+		steps = []string{g.constant(weight, typeInt4, w.Shape, nibbles(kernels.Cast[uint8](w.I8))), g.constant(scale, typeFloat, filters, tensors[scale].Bytes())}
+	} else {
+		shifted := make([]byte, len(w.I8))
+		for i, q := range w.I8 {
+			shifted[i] = uint8(int(q) + shift)
+		}
+		steps = []string{
+			g.constant(weight, typeUint8, w.Shape, shifted),
 			g.constant(scale, typeFloat, filters, tensors[scale].Bytes()),
-			g.once(l.Channels, fmt.Sprintf("zero%dx%d", shift, l.Channels), typeUint8, filters, bytes.Repeat([]byte{shift}, l.Channels))),
+			g.once(l.Channels, fmt.Sprintf("zero%dx%d", shift, l.Channels), typeUint8, filters, bytes.Repeat([]byte{shift}, l.Channels)),
+		}
+	}
+	return []string{
+		dequantize(weight, steps...),
 		dequantize(bias,
 			g.constant(bias, typeInt32, filters, tensors[bias].Bytes()),
 			g.constant(bias+"_scale", typeFloat, filters, kernels.Cast[uint8](biasScale))),
 	}
+}
+
+// FloatWeights gives each integer layer of a valid model, as floats, the numbers that its weights and its bias stand
+// for. The activations keep their grids.
+func FloatWeights(m *model.Model) *model.Model {
+	values, err := m.Values()
+	if err != nil {
+		return m
+	}
+	out := m.Clone()
+	for i, l := range m.Layers {
+		if !l.Integer {
+			continue
+		}
+		bias, inputScale := model.Floats(l.Channels), values[l.Inputs[0]].Grid.Scale
+		for k, scale := range m.Weights[l.Name+model.WeightScale].F32 {
+			bias.F32[k] = float32(m.Weights[l.Name+model.Bias].I32[k]) * (inputScale * scale)
+		}
+		out.Weights[l.Name+model.Weight], out.Weights[l.Name+model.Bias] = m.RealWeights(&l), bias
+		delete(out.Weights, l.Name+model.WeightScale)
+		out.Layers[i].Integer, out.Layers[i].Bits, out.Layers[i].Bias = false, 0, true
+	}
+	return out
 }
