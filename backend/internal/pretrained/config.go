@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,7 +58,7 @@ func (c config) classes() []string {
 
 var (
 	// timmNames gives the zoo's name where timm's differs.
-	timmNames = map[string]string{"seresnext50_32x4d": "se_resnext50_32x4d"}
+	timmNames = map[string]string{"seresnext50_32x4d": "se_resnext50_32x4d", "mobilenetv2_100": "mobilenet_v2"}
 	// transformersResNets gives the zoo's name for each kind of block and count of them.
 	transformersResNets = map[string]string{
 		"basic [2 2 2 2]": "resnet18", "basic [3 4 6 3]": "resnet34",
@@ -92,39 +91,6 @@ func (c config) arch() (string, error) {
 		return "", fmt.Errorf("its config.json changes %s by %s", name, strings.Join(changes, ", "))
 	}
 	return name, nil
-}
-
-var (
-	transformersBlock = regexp.MustCompile(`^resnet\.encoder\.stages\.(\d)\.layers\.(\d+)\.(?:layer\.(\d)|shortcut)\.(convolution|normalization)\.`)
-	transformersEnds  = strings.NewReplacer(
-		"resnet.embedder.embedder.convolution.", "conv1.", "resnet.embedder.embedder.normalization.", "bn1.", "classifier.1.", "fc.")
-	// timm's VGG has its hidden dense layers as convolutions.
-	timmVGG = strings.NewReplacer("pre_logits.fc1.", "classifier.0.", "pre_logits.fc2.", "classifier.3.", "head.fc.", "classifier.6.")
-)
-
-// rename gives tensors torchvision's names and shapes, which timm's mostly have already.
-func (c config) rename(tensors map[string]*model.Tensor) map[string]*model.Tensor {
-	renamed := map[string]*model.Tensor{}
-	for name, t := range tensors {
-		switch block := transformersBlock.FindStringSubmatch(name); {
-		case block != nil:
-			next := func(digit string) string { return string(digit[0] + 1) }
-			part := map[string]string{"convolution": "downsample.0", "normalization": "downsample.1"}[block[4]]
-			if block[3] != "" {
-				part = map[string]string{"convolution": "conv", "normalization": "bn"}[block[4]] + next(block[3])
-			}
-			name = fmt.Sprintf("layer%s.%s.%s.%s", next(block[1]), block[2], part, name[len(block[0]):])
-		case c.ModelType == "resnet":
-			name = transformersEnds.Replace(name)
-		case c.Architecture == "vgg16_bn":
-			if strings.HasPrefix(name, "pre_logits.") && len(t.Shape) == 4 {
-				t.Shape = []int{t.Shape[0], t.Shape[1] * t.Shape[2] * t.Shape[3]}
-			}
-			name = timmVGG.Replace(name)
-		}
-		renamed[name] = t
-	}
-	return renamed
 }
 
 // timmInput is timm's description of a model's preprocessing.

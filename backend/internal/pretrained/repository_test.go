@@ -109,15 +109,15 @@ func TestRepositoriesOfONNXFiles(t *testing.T) {
 	d.refuses(Request{Source: "hf:onnx/two/c.onnx"}, "has no file c.onnx")
 }
 
-// TestPublishedModels downloads 150 MB into the user's cache, the first time.
+// TestPublishedModels downloads 165 MB into the user's cache, the first time.
 func TestPublishedModels(t *testing.T) {
 	if testing.Short() {
-		t.Skip("downloads two models")
+		t.Skip("downloads three models")
 	}
-	const timm, transformers = "timm/resnet18.a1_in1k", "microsoft/resnet-50"
+	const timm, mobile, transformers = "timm/resnet18.a1_in1k", "timm/mobilenetv2_100.ra_in1k", "microsoft/resnet-50"
 	d, python := newDesk(t), testenv.Python(t, "timm")
 	models := map[string]*model.Model{}
-	for _, name := range []string{timm, transformers} {
+	for _, name := range []string{timm, mobile, transformers} {
 		m, _, err := d.try(Request{Source: "hf:" + name})
 		if errors.Is(err, hub.ErrUnreachable) || err != nil && strings.Contains(err.Error(), "offline") {
 			testenv.Missing(t, "needs the Hugging Face Hub: %v", err)
@@ -130,16 +130,18 @@ func TestPublishedModels(t *testing.T) {
 
 	var want map[string][]float32
 	t.Setenv("HF_HUB_OFFLINE", "1")
-	check(t, json.Unmarshal(testenv.Run(t, python, "testdata/peers.py", d.folder, timm), &want))
+	check(t, json.Unmarshal(testenv.Run(t, python, "testdata/peers.py", d.folder, timm, mobile), &want))
 	file, err := os.ReadFile(filepath.Join(d.folder, "picture.png"))
-	check(t, err)
-	images, err := data.ReadImage(file, models[timm].Input)
 	check(t, err)
 	device := runner.Local(cpu.New(cpu.Options{}))
 	defer device.Close()
-	logits, err := runner.Do(t.Context(), device, runner.Predict{Model: models[timm], Images: images, Batch: 1}, nil)
-	check(t, err)
-	if distance := modeltest.Distance(logits.F32, want[timm], 0); distance > 1e-5 {
-		t.Errorf("the logits are %.1e from timm's", distance)
+	for _, name := range []string{timm, mobile} {
+		images, err := data.ReadImage(file, models[name].Input)
+		check(t, err)
+		logits, err := runner.Do(t.Context(), device, runner.Predict{Model: models[name], Images: images, Batch: 1}, nil)
+		check(t, err)
+		if distance := modeltest.Distance(logits.F32, want[name], 0); distance > 1e-5 {
+			t.Errorf("%s: the logits are %.1e from timm's", name, distance)
+		}
 	}
 }
