@@ -76,11 +76,7 @@ func runCompare(c *cell, a arguments) (any, error) {
 		if i == 0 {
 			first = s
 		}
-		worst := 0.0
-		for label, recall := range s.recall {
-			worst = max(worst, first.recall[label]-recall)
-		}
-		table.add(e.name, s.top1, first.top1-s.top1, worst, s.bytes, e.cost().Params, e.cost().MACs, math.NaN(), "")
+		table.add(e.name, s.top1, first.top1-s.top1, s.worstLoss(first), s.bytes, e.cost().Params, e.cost().MACs, math.NaN(), "")
 	}
 	t := &tableValue{table: table.Table, charts: []protocol.Chart{
 		{Title: "Accuracy (%) against size", X: "bytes", Y: []string{"top1"}, Label: "model"},
@@ -98,6 +94,14 @@ type standing struct {
 	top1   float64
 	recall map[int32]float64
 	bytes  int
+}
+
+// worstLoss returns the most points of recall that any class has lost.
+func (s standing) worstLoss(before standing) (worst float64) {
+	for label, recall := range s.recall {
+		worst = max(worst, before.recall[label]-recall)
+	}
+	return worst
 }
 
 func (c *cell) standing(e entrant, d *dataValue) (standing, error) {
@@ -118,25 +122,43 @@ func (c *cell) standing(e entrant, d *dataValue) (standing, error) {
 	return s, err
 }
 
-// timeEntrants fills in a comparison's latencies. The models take turns, so that a busy moment does not fall on one.
-func (c *cell) timeEntrants(entrants []entrant, t *tableValue) error {
-	const rounds, each = 3, 100 * time.Millisecond
-	progress := &bar{cell: c, label: "compare: measuring latency"}
+// latencies returns each model's milliseconds for one image. They take turns of a given length, so that a busy moment
+// does not fall on one.
+func (c *cell) latencies(function string, models []*modelValue, each time.Duration) ([]float64, error) {
+	const rounds = 3
+	progress := &bar{cell: c, label: function + ": measuring latency"}
 	defer progress.close()
-	timings := make([]runner.Timing, len(entrants))
-	for turn := range rounds * len(entrants) {
-		i := turn % len(entrants)
-		progress.report(runner.Event{Done: turn, Total: rounds * len(entrants)})
-		timing, err := do(c, runner.Time{Model: entrants[i].Model, Batch: 1, Duration: each}, nil)
+	timings := make([]runner.Timing, len(models))
+	for turn := range rounds * len(models) {
+		i := turn % len(models)
+		progress.report(runner.Event{Done: turn, Total: rounds * len(models)})
+		timing, err := do(c, runner.Time{Model: models[i].Model, Batch: 1, Duration: each}, nil)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		timings[i].Milliseconds = append(timings[i].Milliseconds, timing.Milliseconds...)
 	}
-	info, latencies := c.runner.Info(), t.table.Column("latency_ms").Numbers
+	medians := make([]float64, len(models))
 	for i, timing := range timings {
 		slices.Sort(timing.Milliseconds)
-		latencies[i], t.table.Column("device").Texts[i] = timing.Percentile(50), info.Name
+		medians[i] = timing.Percentile(50)
+	}
+	return medians, nil
+}
+
+// timeEntrants fills in a comparison's latencies.
+func (c *cell) timeEntrants(entrants []entrant, t *tableValue) error {
+	models := make([]*modelValue, len(entrants))
+	for i, e := range entrants {
+		models[i] = e.modelValue
+	}
+	latencies, err := c.latencies("compare", models, 100*time.Millisecond)
+	if err != nil {
+		return err
+	}
+	info := c.runner.Info()
+	for i, latency := range latencies {
+		t.table.Column("latency_ms").Numbers[i], t.table.Column("device").Texts[i] = latency, info.Name
 	}
 	t.caption = "Latency is for one image on " + Describe(info)
 	c.notes("compare", slowdowns(entrants, latencies))

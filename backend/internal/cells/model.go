@@ -27,6 +27,8 @@ type modelValue struct {
 	tensors func() namedArrays
 	// run is the call of train that the model came straight from, or nil.
 	run *run
+	// searched is the call of compress that it came straight from, or nil.
+	searched *searched
 }
 
 // namedArrays reaches cells as a dict.
@@ -131,6 +133,9 @@ func (m *modelValue) class() class {
 			{"best_metrics", "A dict of the best value that the history has for each loss and accuracy, and for `images_per_s`.", m.bestMetrics},
 			{"curve", "A table of every step of the call of `train` that it came from, with the history's first six columns.", m.curve},
 			{"best", "The model after the epoch with the highest `val_top1`, the later of equals. It is `None` unless this one came from `train`.", m.bestOrNone},
+			{"recipe", "Cell text that makes it again from the model that `compress` was given. It is `None` unless this one came from `compress`.",
+				func() any { return m.searched.recipe() }},
+			{"candidates", "The table of all that `compress` tried, or `None`.", func() any { return m.searched.candidates() }},
 			{"checkpoints", "The models that `train` kept with their optimizer's state, oldest first. It can `resume` from each.", m.checkpoints},
 		},
 		methods: []*function{{

@@ -56,6 +56,13 @@ func (s *Images) split(fraction float64, seed int64) (rest, aside *Images, err e
 	return s.filter(drawn, false), s.filter(drawn, true), nil
 }
 
+// Halves splits images at random into two parts that share none, and that each hold every class with two images or more.
+// It reports false if no class has two.
+func (s *Images) Halves(seed int64) (first, second *Images, ok bool) {
+	first, second, err := s.split(0.5, seed)
+	return first, second, err == nil
+}
+
 // byClass lists the places of the images of each class that has any, in the order of the labels.
 func (s *Images) byClass() [][]int {
 	if s.Count() == 0 {
