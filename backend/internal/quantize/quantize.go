@@ -70,7 +70,7 @@ func Model(ctx context.Context, r runner.Runner, m *model.Model, images *data.Im
 		return nil, nil, err
 	}
 	if i := slices.Index(methodNames(), o.Method); i >= 0 {
-		q, err := p.apply(histograms, methods[i])
+		q, err := p.apply(p.spans(histograms, methods[i]), plainly(p.graph, 8))
 		return q, p.notes, err
 	}
 
@@ -84,7 +84,7 @@ func Model(ctx context.Context, r runner.Runner, m *model.Model, images *data.Im
 	var best *model.Model
 	chosen, least := "", math.Inf(1)
 	for _, method := range methods {
-		q, err := p.apply(histograms, method)
+		q, err := p.apply(p.spans(histograms, method), plainly(p.graph, 8))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -118,32 +118,3 @@ func (s *stages) next() runner.Report {
 	}
 }
 
-// apply returns the integer model with the ranges that a method chooses.
-func (p *plan) apply(histograms map[string]*runner.Histogram, by method) (*model.Model, error) {
-	grids := map[string]*model.Grid{}
-	for name, at := range p.measuredAt {
-		switch h := histograms[at]; {
-		case name == model.InputName: // Pixels have no outliers to clip: their range is known, whatever the samples held.
-			grids[name] = gridFor(inputRange(p.graph.Input))
-		case p.watched[name]:
-			grids[name] = gridFor(span{h.Min, h.Max})
-		default:
-			grids[name] = gridFor(by.choose(h))
-		}
-	}
-	q := p.withGrids(grids)
-	for i := range q.Layers {
-		if l := &q.Layers[i]; l.Integer {
-			roundWeights(q, l, inputGrid(q, l).Scale)
-		}
-	}
-	return q, q.Validate()
-}
-
-func inputRange(in model.Input) span {
-	var s span
-	for c := range in.Shape.C {
-		s.low, s.high = min(s.low, float64(in.Standardize(c, 0))), max(s.high, float64(in.Standardize(c, 255)))
-	}
-	return s
-}

@@ -196,3 +196,57 @@ func TestTinyFiltersAndDeadLayersStayRight(t *testing.T) {
 		}
 	}
 }
+
+// capped returns a model with a ReLU6 that its inputs often reach.
+func capped() *model.Model {
+	m := modeltest.New(modeltest.Input(3, 6, 6),
+		modeltest.Conv("conv", model.InputName, 8, 1, model.Square(3, 1, 1)),
+		modeltest.Apply("relu6", "conv", "clip", 0, 6),
+		modeltest.Layer(model.Flatten, "flatten", "relu6"),
+		modeltest.Dense("head", "flatten", 3),
+	)
+	for i := range m.Weights["conv.weight"].F32 {
+		m.Weights["conv.weight"].F32[i] *= 8
+	}
+	return m
+}
+
+func TestAGridEndsAtItsCeiling(t *testing.T) {
+	f := setUp(t, capped())
+	for _, method := range Methods {
+		q, _ := f.quantize(Options{Method: method})
+		if g := q.Layer("conv").Grid; q.Layer("relu6") != nil || g.Zero != -128 || g.Scale*255 > 6 || f.distance(q) > 0.03 {
+			t.Errorf("%s: the grid is %+v, and the logits are off by %g", method, g, f.distance(q))
+		}
+	}
+	for ceiling := float32(0.1); ceiling < 10; ceiling += 0.1 {
+		if top := gridBelow(span{-3, 50}, ceiling).Scale * 255; top > ceiling || top < ceiling*0.9999 {
+			t.Errorf("a grid below %g ends at %g", ceiling, top)
+		}
+	}
+}
+
+func TestOneCalibrationServesEverySkipList(t *testing.T) {
+	for _, m := range []*model.Model{modeltest.Tangle(), modeltest.Menagerie(), capped()} {
+		f := setUp(t, m)
+		c, err := Calibrate(t.Context(), runner.Local(f.device), m, f.images, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all := model.ForInference(m).FilterLayers()
+		for i, name := range all {
+			if low, high, ok := c.Range(name); !ok || low >= high {
+				t.Errorf("%s ranges from %g to %g", name, low, high)
+			}
+			for _, skip := range []model.Names{{name}, slices.Delete(slices.Clone(all), i, i+1)} {
+				got, err := c.Model(skip, 8)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if want, _ := f.quantize(Options{Method: "mse", Skip: skip}); got.Hash() != want.Hash() {
+					t.Errorf("skipping %v gives another model than quantizing does", skip)
+				}
+			}
+		}
+	}
+}

@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"math"
+	"slices"
 
 	"pith/backend/internal/model"
 )
@@ -22,30 +23,61 @@ func gridFor(s span) *model.Grid {
 	return &model.Grid{Scale: float32(scale), Zero: math.MinInt8 + int32(math.RoundToEven(-s.low/scale))}
 }
 
-// roundWeights replaces a layer's float weights with integers. Each filter has its own scale, so a small filter
-// keeps as many significant bits as a large one.
-func roundWeights(m *model.Model, l *model.Layer, inputScale float32) {
-	weights, bias := m.Weights[l.Name+model.Weight], model.Floats(l.Channels)
+// gridBelow returns the grid of a span that starts at zero, for a layer that must clip at a ceiling.
+func gridBelow(s span, ceiling float32) *model.Grid {
+	g := gridFor(span{0, min(s.high, float64(ceiling))})
+	for g.Scale*255 > ceiling {
+		g.Scale = math.Nextafter32(g.Scale, 0)
+	}
+	return g
+}
+
+// filters is a layer's weights and bias, still as floats, with the steps that the weights are to be rounded to.
+type filters struct {
+	bits int
+	// weights has a row for each filter. scales and bias have a number for each.
+	weights      [][]float32
+	scales, bias []float32
+}
+
+// newFilters gives each filter of a float layer the scale at which its largest weight just fits, so a small filter
+// keeps as many significant bits as a large one. With oneScale, all get that of the largest.
+func newFilters(m *model.Model, l *model.Layer, bits int, oneScale bool) *filters {
+	w := m.Weights[l.Name+model.Weight]
+	f := &filters{bits: bits, weights: slices.Collect(slices.Chunk(w.F32, w.Len()/l.Channels)), bias: make([]float32, l.Channels)}
 	if l.Bias {
-		bias = m.Weights[l.Name+model.Bias]
+		copy(f.bias, m.Weights[l.Name+model.Bias].F32)
 	}
-	intWeights := &model.Tensor{Shape: weights.Shape, I8: make([]int8, weights.Len())}
-	intBias := &model.Tensor{Shape: bias.Shape, I32: make([]int32, l.Channels)}
-	scales, perFilter := model.Floats(l.Channels), weights.Len()/l.Channels
-	for k := range l.Channels {
-		filter, largest := weights.F32[k*perFilter:][:perFilter], 0.0
-		for _, w := range filter {
-			largest = max(largest, math.Abs(float64(w)))
-		}
+	for _, filter := range f.weights {
+		f.scales = append(f.scales, float32(max(float64(largest(filter))/f.limit(), minScale)))
+	}
+	if oneScale {
+		f.scales = slices.Repeat([]float32{slices.Max(f.scales)}, l.Channels)
+	}
+	return f
+}
+
+func largest(values []float32) float32 { return max(slices.Max(values), -slices.Min(values)) }
+
+func (f *filters) limit() float64 { return float64(int(1)<<(f.bits-1) - 1) }
+
+// nearest rounds a number of steps to a whole one within a limit.
+func nearest(steps, limit float64) float64 { return max(-limit, min(math.RoundToEven(steps), limit)) }
+
+// store makes the filters those of an integer layer of a clone.
+func (f *filters) store(m *model.Model, l *model.Layer, inputScale float32) {
+	steps := &model.Tensor{Shape: m.Weights[l.Name+model.Weight].Shape, I8: make([]int8, 0, len(f.weights)*len(f.weights[0]))}
+	bias, scales := &model.Tensor{Shape: []int{l.Channels}, I32: make([]int32, l.Channels)}, model.Floats(l.Channels)
+	for k, filter := range f.weights {
 		// The bias is counted in steps of inputScale·scale, so a tiny filter's scale is raised until its bias fits.
-		b := float64(bias.F32[k]) / float64(inputScale)
-		scales.F32[k] = float32(max(largest/math.MaxInt8, math.Abs(b)/maxBias, minScale))
+		b := float64(f.bias[k]) / float64(inputScale)
+		scales.F32[k] = max(f.scales[k], float32(math.Abs(b)/maxBias))
 		scale := float64(scales.F32[k])
-		for i, w := range filter {
-			intWeights.I8[k*perFilter+i] = int8(math.RoundToEven(float64(w) / scale))
+		for _, w := range filter {
+			steps.I8 = append(steps.I8, int8(nearest(float64(w)/scale, f.limit())))
 		}
-		intBias.I32[k] = int32(math.RoundToEven(b / scale))
+		bias.I32[k] = int32(math.RoundToEven(b / scale))
 	}
-	l.Bias = true
-	m.Weights[l.Name+model.Weight], m.Weights[l.Name+model.Bias], m.Weights[l.Name+model.WeightScale] = intWeights, intBias, scales
+	l.Bias, l.Bits = true, f.bits%8
+	m.Weights[l.Name+model.Weight], m.Weights[l.Name+model.Bias], m.Weights[l.Name+model.WeightScale] = steps, bias, scales
 }
