@@ -53,6 +53,11 @@ func (b *builder) lowerOptim(op kernels.Op) bool {
 		half := b.temporary(kernels.F32, o.Outputs, o.Inputs*height*width)
 		b.launch(plain, "precondition_left", line(half.Len()), o.Outputs, height*width, padded, o.Inputs, o.Left.Channels(), o.Left, o.Grad, half)
 		b.launch(plain, "precondition_right", line(half.Len()), o.Outputs, height*width, padded, o.Inputs, o.Right.Channels(), o.Right, half, o.Grad)
+
+	case *kernels.Mask:
+		b.mask(o)
+	case *kernels.Tie:
+		b.tie(o)
 	default:
 		return false
 	}

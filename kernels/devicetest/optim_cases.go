@@ -14,7 +14,7 @@ func optimCases() (cases []Case) {
 		}
 		cases = append(cases, Case{fmt.Sprint("accumulate/", n), func(b *Builder) []kernels.Op { return accumulate(b, n) }})
 	}
-	return append(cases,
+	return append(append(cases, constraintCases()...),
 		Case{"lars/zero lengths", zeroLengths}, Case{"judge", judge}, Case{"rollback", rollback},
 		Case{"centralize", centralize}, Case{"covariance", covariance}, Case{"precondition", precondition},
 	)

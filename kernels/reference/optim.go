@@ -30,6 +30,10 @@ func runOptim(op kernels.Op) bool {
 		covariance(o)
 	case *kernels.Precondition:
 		precondition(o)
+	case *kernels.Mask:
+		mask(o)
+	case *kernels.Tie:
+		tie(o)
 	default:
 		return false
 	}

@@ -127,6 +127,8 @@ func (m *modelValue) class() class {
 			{"std", "What each channel is then divided by.", func() any { return m.Input.Std }},
 			{"layers", "A table of each layer's `name`, `kind`, `output` shape, `params` and `macs`.", func() any { return m.layers() }},
 			{"weights", "A new dict of its tensors, with PyTorch's names and layouts. Changing the dict does not change the model: pass it to `with_weights`.", func() any { return m.tensors() }},
+			{"sparsity", "A table of each conv and dense layer's `name`, `inputs`, `weights`, `zeros` in percent, `pattern`, shared `centres`, and whether it suits sparse `tensor_cores`.",
+				func() any { return m.sparsity() }},
 			{"lineage", "The calls that made it, oldest first.", func() any { return m.Lineage }},
 			{"history", "A table of each epoch's `epoch`, `loss`, `top1`, `val_loss`, `val_top1`, `lr`, `seconds`, `topk`, `val_topk` and `images_per_s`.",
 				func() any { return m.history() }},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/optim"
@@ -84,7 +85,9 @@ func (t *Trainer) addOptimizer() error {
 	if t.needsLedger() {
 		begun = r.addLedger()
 	}
+	t.constraints, t.centres = map[*group]constraints{}, map[string]*model.Tensor{}
 	for _, g := range t.learned {
+		r.addConstraints(g)
 		g.grads, g.velocity = t.statics.zeros(cmp.Or(g.rounded, g.weights).Type, g.len), r.list(g, names.velocity)
 		if names.squares != "" {
 			g.squares = r.list(g, names.squares)
@@ -125,7 +128,7 @@ func (r *restoring) addLedger() (begun bool) {
 
 // State returns all that the optimizer needs to go on exactly from this step, on any device.
 func (t *Trainer) State() (map[string]*model.Tensor, error) {
-	state, names, begun := map[string]*model.Tensor{}, suffixes[t.options.Update.Method], false
+	state, names, begun := maps.Clone(t.centres), suffixes[t.options.Update.Method], false
 	var errs []error
 	whole := func(name string, from *kernels.Tensor) []float32 {
 		values, err := kernels.Download[float32](from)

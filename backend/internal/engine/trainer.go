@@ -31,6 +31,9 @@ type Trainer struct {
 	// saved is the running statistics after the last batch that did not overflow. It is there with a loss scale.
 	saved   *kernels.Tensor
 	factors []*factors
+	// constraints keeps masks and shared weights, and centres is its part of the State.
+	constraints map[*group]constraints
+	centres     map[string]*model.Tensor
 
 	course course
 	// variants describes each of the machine's programs.
@@ -160,13 +163,16 @@ func (t *Trainer) program(v variant) ([]kernels.Op, error) {
 		return append([]kernels.Op{gather}, t.estimates(f)...), nil
 	}
 	ops, logged := slices.Concat([]kernels.Op{gather}, f.lower(append(grads, scores)...)), f.tensor(scores)
+	for _, g := range t.learning(v.level) {
+		ops = append(ops, t.project(g, g.grads, nil)...)
+	}
 	if t.ledger != nil {
 		logged = f.like(scores)
 		ops = append(ops, t.bookkeeping(v, f.tensor(scores), logged)...)
 	}
 	if v.work == update {
 		for _, g := range t.learning(v.level) {
-			ops = append(ops, t.update(g)...)
+			ops = slices.Concat(ops, t.reshape(g), t.update(g), t.project(g, g.weights, g.rounded))
 		}
 	}
 	return append(t.countHits(ops, f, gather.Targets), &kernels.Tick{Scores: logged, Clock: t.clock, Log: t.log}), nil

@@ -42,8 +42,8 @@ func (t *Trainer) bookkeeping(v variant, scores, logged *kernels.Tensor) (ops []
 // and preconditioned.
 func plainFilters(l *model.Layer) bool { return l.HasFilters() && l.Groups <= 1 && !l.Cosine }
 
-// update returns the ops that turn a group's gradients into its new weights.
-func (t *Trainer) update(g *group) (ops []kernels.Op) {
+// reshape returns the ops that centralise and precondition a group's summed gradients.
+func (t *Trainer) reshape(g *group) (ops []kernels.Op) {
 	u := t.options.Update
 	for i, o := range g.members {
 		// A filter of one weight would have no gradient left.
@@ -58,7 +58,15 @@ func (t *Trainer) update(g *group) (ops []kernels.Op) {
 			})
 		}
 	}
+	if len(ops) > 0 { // both mix the gradients of different weights
+		ops = append(ops, t.project(g, g.sums, nil)...)
+	}
+	return ops
+}
 
+// update returns the ops that turn a group's gradients into its new weights.
+func (t *Trainer) update(g *group) (ops []kernels.Op) {
+	u := t.options.Update
 	sgd := kernels.SGD{
 		Momentum: u.Momentum, Nesterov: u.Nesterov, Decay: g.decay, Rates: t.rates, Clock: t.clock, Ledger: t.ledger,
 		Grad: cmp.Or(g.sums, g.grads), Weights: g.weights, Velocity: g.velocity, Rounded: g.rounded,

@@ -240,3 +240,41 @@ KERNEL precondition_right(unsigned outputs, unsigned places, unsigned padded, un
   for (unsigned k = first; k < first + count; k++) sum += halfway[row * columns + k] * right[k * side + column - first];
   grad[(row * places + column % places) * padded + column / places] = sum;
 }
+
+// Constraints. The list is values, or else wide where it is float32 and values is its rounded copy.
+
+#define LIST_ARGUMENTS Values *values, Floats *wide
+
+KERNEL mask(unsigned count, LIST_ARGUMENTS, const Bytes* keep) {
+  const unsigned i = thread_index();
+  if (i >= count) return;
+  const Bytes kept = keep[i];
+  const Values old = values[i];
+  values[i] = Values::of([&](int c) { return kept[c] ? old[c] : 0.f; });
+  if (!wide) return;
+  const Floats exact = wide[i];
+  wide[i] = Floats::of([&](int c) { return kept[c] ? exact[c] : 0.f; });
+}
+
+// A block takes each piece of a set, one element wide. It sums the distances from the set's first member, so equal
+// members keep their value exactly.
+struct Piece { int from, to, first, last; };
+struct PieceSum { float origin, distances; };
+
+KERNEL tie_sums(LIST_ARGUMENTS, const Piece* pieces, const int* members, PieceSum* sums) {
+  const Piece p = pieces[blockIdx.x];
+  auto member = [&](int k) { return wide ? wide[members[k]][0] : values[members[k]][0]; };
+  const float origin = member(pieces[p.first].from);
+  const float distances = block_total(p.to - p.from, [&](unsigned k) { return member(p.from + k) - origin; });
+  if (threadIdx.x == 0) sums[blockIdx.x] = {origin, distances};
+}
+
+KERNEL tie_means(LIST_ARGUMENTS, const Piece* pieces, const int* members, const PieceSum* sums) {
+  const Piece p = pieces[blockIdx.x];
+  const float distances = block_total(p.last - p.first + 1, [&](unsigned k) { return sums[p.first + k].distances; });
+  const float mean = sums[p.first].origin + distances / (pieces[p.last].to - pieces[p.first].from);
+  for (int k = p.from + threadIdx.x; k < p.to; k += blockDim.x) {
+    values[members[k]] = Values::of([&](int) { return mean; });
+    if (wide) wide[members[k]] = Floats::of([&](int) { return mean; });
+  }
+}
