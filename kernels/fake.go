@@ -29,7 +29,7 @@ func (o *FakeQuantize) MayOverwrite() (*Tensor, []*Tensor) {
 	return o.Y, list(o.X)
 }
 
-// FakeFilters rounds the F32 filters W to the float Y. The range of each is the largest magnitude among its numbers.
+// FakeFilters rounds the F32 filters W to the float Y. The range of each is its largest magnitude, or NaN if it holds one.
 type FakeFilters struct {
 	Limit int
 	W, Y  *Tensor
@@ -73,7 +73,7 @@ type Observe struct {
 	// Dry leaves State and Window as they are. Range is the same either way.
 	Dry      bool
 	X, Range *Tensor
-	State    *Tensor // optional with BatchPeak, and then taken to be zeros
+	State    *Tensor // optional: without it, Range is the peak, whatever that is
 	Window   *Tensor // for WindowPeak only
 }
 

@@ -88,7 +88,7 @@ func (b *builder) lower(op kernels.Op) {
 	case *kernels.Tick:
 		b.launch(scalar(source.Step, kernels.F32), "tick", line(warp), o.Scores.Shape[0], o.Scores, o.Clock, o.Log)
 	default:
-		if !b.lowerGeneral(op) && !b.lowerAugment(op) && !b.lowerOptim(op) {
+		if !b.lowerGeneral(op) && !b.lowerAugment(op) && !b.lowerOptim(op) && !b.lowerFake(op) {
 			b.fail(fmt.Errorf("the CUDA device has no op %T", op))
 		}
 	}

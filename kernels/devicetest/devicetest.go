@@ -28,7 +28,7 @@ func Run(t *testing.T, device kernels.Device) {
 			if precision == kernels.TF32 { // every other op is the same as at FP32
 				return
 			}
-			runCases(t, device, precision, slices.Concat(poolCases(), normCases(), elementCases(), generalCases(), stepCases(), augmentCases(), optimCases()))
+			runCases(t, device, precision, slices.Concat(poolCases(), normCases(), elementCases(), generalCases(), stepCases(), augmentCases(), optimCases(), fakeCases()))
 		})
 	}
 	t.Run("int8", func(t *testing.T) { runCases(t, device, kernels.FP32, integerCases()) })

@@ -108,7 +108,7 @@ func run(op kernels.Op) error {
 	case *kernels.Dequantize:
 		dequantize(o)
 	default:
-		if !runAugment(op) && !runOptim(op) {
+		if !runAugment(op) && !runOptim(op) && !runFake(op) {
 			return fmt.Errorf("the reference device has no op %T", op)
 		}
 	}

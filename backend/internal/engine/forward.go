@@ -16,6 +16,13 @@ type forward struct {
 	batch   int
 	// values holds each value by name: int8 if it has a grid, and float if not.
 	values map[string]node
+	// observers holds the ops that move the quantizers' ranges.
+	observers []node
+}
+
+// lower also keeps the observers, whose ranges must move even if no root needs them.
+func (f *forward) lower(roots ...node) []kernels.Op {
+	return f.graph.lower(slices.Concat(roots, f.observers)...)
 }
 
 func (c *machine) forward(x *kernels.Tensor) *forward {
@@ -79,6 +86,8 @@ func (f *forward) floatLayer(l *model.Layer) node {
 		return f.normLayer(l, x)
 	case model.ReLU:
 		return f.relu(x)
+	case model.Quantizer:
+		return f.quantizerLayer(l, x)
 	case model.Apply:
 		return f.function(l.Function.ForKernels(), x)
 	case model.MaxPool:
@@ -114,7 +123,7 @@ func (f *forward) floatLayer(l *model.Layer) node {
 }
 
 func (f *forward) filterLayer(l *model.Layer, shape []int, x node) node {
-	w := f.operand(l, filters)
+	w := f.roundedFilters(l)
 	if l.Cosine {
 		squares := f.reduce(kernels.Plus, 1, []int{f.shape(w)[0], 1, 1, 1}, f.combine(kernels.Times, w, w))
 		squares = f.function(kernels.Function{Kind: kernels.Line, Alpha: 1, Beta: model.CosineEpsilon}, squares)

@@ -87,13 +87,14 @@ func (g *group) download(list *kernels.Tensor, m *model.Model, suffix string, in
 // sortOperands puts each of the model's operands in a group. Those of a frozen layer become constants, as in inference.
 func (t *Trainer) sortOperands(levels map[string]int) {
 	u := t.options.Update
+	held := slices.Concat(u.Frozen, t.model.HeldRanges(u.Frozen))
 	for i := range t.model.Layers {
 		l := &t.model.Layers[i]
 		for _, o := range t.layout.operands(l) {
 			switch {
-			case slices.Contains(u.Frozen, l.Name):
+			case slices.Contains(held, l.Name):
 				t.addConstant(l, o)
-			case o.role == running || o.role == fixed:
+			case o.role == running || o.role == fixed || l.Kind == model.Quantizer:
 				t.running.add(o)
 			default:
 				c := care{filters: o.role == filters, level: levels[l.Name], updates: t.startingCount(o)}
@@ -123,5 +124,8 @@ func (t *Trainer) addWeights(g *group) {
 	}
 	for i, o := range g.members {
 		t.operands[o.operandKey] = g.within(&t.statics, cmp.Or(g.rounded, g.weights), i)
+		if g.rounded != nil {
+			t.operands[operandKey{o.layer, master}] = g.within(&t.statics, g.weights, i)
+		}
 	}
 }

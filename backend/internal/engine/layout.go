@@ -49,7 +49,7 @@ func newLayout(m *model.Model, traits kernels.Traits, dtype kernels.DType) (layo
 	var exact []string
 	for _, l := range m.Layers {
 		in, out := y[l.Inputs[0]].Shape, placed{Shape: values[l.Name].Shape, grid: l.Grid}
-		if l.Kind == model.Flatten && onlyDense(m, values, l.Name) || l.Kind == model.ReLU || l.Kind == model.Dropout {
+		if l.Kind == model.Flatten && onlyDense(m, values, l.Name) || keepsMap(&l) {
 			out.Shape = in
 		}
 		reshapes := l.Kind == model.Flatten || l.Kind == model.AdaptivePool || l.Kind == model.Rearrange && l.Permutation.Order == nil
@@ -78,11 +78,16 @@ func newLayout(m *model.Model, traits kernels.Traits, dtype kernels.DType) (layo
 	return y, nil
 }
 
-// onlyDense reports whether a value leads to nothing but dense layers, perhaps through ReLU and dropout.
+// keepsMap reports whether a layer works on a flat value that still has the shape of its map.
+func keepsMap(l *model.Layer) bool {
+	return l.Kind == model.ReLU || l.Kind == model.Dropout || l.Kind == model.Quantizer
+}
+
+// onlyDense reports whether a value leads to nothing but dense layers, perhaps through layers that keep its map.
 func onlyDense(m *model.Model, values map[string]*model.Value, name string) bool {
 	for _, i := range values[name].Readers {
 		l := &m.Layers[i]
-		if l.Kind != model.Dense && (l.Kind != model.ReLU && l.Kind != model.Dropout || !onlyDense(m, values, l.Name)) {
+		if l.Kind != model.Dense && (!keepsMap(l) || !onlyDense(m, values, l.Name)) {
 			return false
 		}
 	}

@@ -11,14 +11,17 @@ import (
 type role int
 
 const (
-	filters    role = iota // (K,R,S,C/Groups)
-	bias                   // (K)
-	affine                 // (2,C): a batch norm's scale and shift
-	running                // (2,C): its running mean and variance
-	stats                  // (2,C): what it standardises by at inference
-	multiplier             // (K): what carries an integer layer's sums to its output
-	learned                // (1,H,W,C): an arithmetic layer's constant, if training changes it
-	fixed                  // the same, if it does not
+	filters     role = iota // (K,R,S,C/Groups)
+	bias                    // (K)
+	affine                  // (2,C): a batch norm's scale and shift
+	running                 // (2,C): its running mean and variance
+	stats                   // (2,C): what it standardises by at inference
+	multiplier              // (K): what carries an integer layer's sums to its output
+	learned                 // (1,H,W,C): an arithmetic layer's constant, if training changes it
+	fixed                   // the same, if it does not
+	master                  // the float32 weights of filters that have 16 bits
+	rangeState              // (RangeLen): what a quantizer has learned
+	rangeWindow             // (RangeWindowLen): the peaks that it remembers
 
 	// The rest follow from a layer's settings, and from none of its tensors.
 	noSums     // (2,C): zeros
@@ -70,6 +73,15 @@ func (y layout) operands(l *model.Layer) []operand {
 		o := vector(constantRole(l), []int{1, c.Shape.H, c.Shape.W, c.Shape.C}, model.Weight)
 		o.outputs, o.inputs, o.places, o.paddedInputs = 1, c.Shape.C, c.Shape.H*c.Shape.W, c.Shape.C
 		return []operand{o}
+	}
+	if l.Kind == model.Quantizer {
+		var all []operand
+		for i, p := range l.Params(in.Shape) {
+			o := vector(rangeState+role(i), p.Shape)
+			o.sources, o.outputs = []string{p.Name}, p.Shape[0]
+			all = append(all, o)
+		}
+		return all
 	}
 	if !l.HasFilters() {
 		return nil
@@ -123,6 +135,9 @@ func (o operand) unpack(packed []float32, m *model.Model, into map[string]*model
 // addConstant makes a constant of one of a layer's operands, in the form that inference needs.
 func (c *machine) addConstant(l *model.Layer, o operand) {
 	weights := c.model.Weights
+	if o.role == filters && l.Rule != "" {
+		weights = map[string]*model.Tensor{o.sources[0]: c.model.RealWeights(l)}
+	}
 	t, contents := kernels.NewTensor(weights[o.sources[0]].Type(), o.shape...), []byte(nil)
 	switch t.Type {
 	case kernels.I8:

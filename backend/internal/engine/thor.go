@@ -76,8 +76,11 @@ func (t *Trainer) estimates(f *forward) []kernels.Op {
 	}
 	ops := f.lower(roots...)
 	for _, o := range ops {
-		if moments, ok := o.(*kernels.Moments); ok {
-			moments.Running = nil // the step itself will count this batch
+		switch o := o.(type) { // the step itself will count this batch
+		case *kernels.Moments:
+			o.Running = nil
+		case *kernels.Observe:
+			o.Dry = true
 		}
 	}
 	return ops

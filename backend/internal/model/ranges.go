@@ -16,20 +16,14 @@ func (m *Model) Unobserved() (names []string) {
 }
 
 // HeldRanges names the quantizers whose ranges stay as they are while some layers are frozen. A range belongs to the
-// nearest layers with weights that lead to it, and is held if they all are frozen. One that no weights lead to, such as
-// the input's, belongs to the first layer with weights.
+// nearest conv or dense layers that lead to it, and to the layers in between. It is held if none of those learns. The
+// input counts as a part of the first conv or dense layer.
 func (m *Model) HeldRanges(frozen []string) (names []string) {
-	learns := func(l Layer) bool {
-		return slices.ContainsFunc(l.Params(Shape{}), func(p Param) bool { return p.Learned })
-	}
-	first := slices.IndexFunc(m.Layers, learns)
-	moves := map[string]bool{InputName: first < 0 || !slices.Contains(frozen, m.Layers[first].Name)}
+	first := m.FilterLayers()
+	moves := map[string]bool{InputName: len(first) == 0 || !slices.Contains(frozen, first[0])}
 	for _, l := range m.Layers {
-		if learns(l) {
-			moves[l.Name] = !slices.Contains(frozen, l.Name)
-		} else {
-			moves[l.Name] = slices.ContainsFunc(l.Inputs, func(input string) bool { return moves[input] })
-		}
+		learns := slices.ContainsFunc(l.Params(Shape{}), func(p Param) bool { return p.Learned }) && !slices.Contains(frozen, l.Name)
+		moves[l.Name] = learns || !l.HasFilters() && slices.ContainsFunc(l.Inputs, func(input string) bool { return moves[input] })
 		if l.Kind == Quantizer && !moves[l.Name] {
 			names = append(names, l.Name)
 		}

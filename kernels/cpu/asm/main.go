@@ -46,6 +46,7 @@ func main() {
 	floatKernels()
 	integerKernels()
 	generalKernels()
+	fakeKernels()
 	x.Generate()
 }
 

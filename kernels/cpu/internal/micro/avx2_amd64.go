@@ -32,6 +32,8 @@ func Fastest() *Set {
 	vectorize(&s.IntAdd, intAddAVX2)
 	vectorize(&s.Quantize, quantizeAVX2)
 	vectorize(&s.Dequantize, dequantizeAVX2)
+	vectorize(&s.Peak, peakAVX2)
+	vectorize(&s.FakeQuantize, fakeQuantizeAVX2)
 	vectorizeGeneral(s)
 	return s
 }
@@ -99,3 +101,6 @@ func widenAVX2(p Widen, lo, hi int)
 func intAddAVX2(p IntAdd, lo, hi int)
 func quantizeAVX2(p Quantize, lo, hi int)
 func dequantizeAVX2(p Dequantize, lo, hi int)
+
+func peakAVX2(p Peak, lo, hi int)
+func fakeQuantizeAVX2(p FakeQuantize, lo, hi int)

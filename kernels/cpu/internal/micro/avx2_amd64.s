@@ -7933,3 +7933,65 @@ DATA all00400000<>+8(SB)/8, $0x0040000000400000
 DATA all00400000<>+16(SB)/8, $0x0040000000400000
 DATA all00400000<>+24(SB)/8, $0x0040000000400000
 GLOBL all00400000<>(SB), RODATA|NOPTR, $32
+
+// func peakAVX2(p Peak, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·peakAVX2(SB), $0-64
+	MOVQ    p_X_base+0(FP), AX
+	MOVQ    p_Peaks_base+24(FP), CX
+	VMOVUPS allbf800000<>+0(SB), Y0
+	VMOVUPS all3f800000<>+0(SB), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS (CX), Y1
+	MOVQ    lo+48(FP), DX
+	MOVQ    hi+56(FP), BX
+	JMP     test2
+
+loop1:
+	VANDNPS (AX)(DX*4), Y0, Y2
+	VPMAXUD Y2, Y1, Y1
+	ADDQ    $0x00000008, DX
+
+test2:
+	LEAQ    8(DX), SI
+	CMPQ    SI, BX
+	JLE     loop1
+	VMOVUPS Y1, (CX)
+	VZEROUPPER
+	RET
+
+DATA allbf800000<>+0(SB)/8, $0xbf800000bf800000
+DATA allbf800000<>+8(SB)/8, $0xbf800000bf800000
+DATA allbf800000<>+16(SB)/8, $0xbf800000bf800000
+DATA allbf800000<>+24(SB)/8, $0xbf800000bf800000
+GLOBL allbf800000<>(SB), RODATA|NOPTR, $32
+
+// func fakeQuantizeAVX2(p FakeQuantize, lo int, hi int)
+// Requires: AVX
+TEXT ·fakeQuantizeAVX2(SB), $0-80
+	MOVQ         p_X_base+0(FP), AX
+	MOVQ         p_Y_base+24(FP), CX
+	VBROADCASTSS p_PerStep+48(FP), Y0
+	VBROADCASTSS p_Step+52(FP), Y1
+	VBROADCASTSS p_Limit+56(FP), Y2
+	VXORPS       Y3, Y3, Y3
+	VSUBPS       Y2, Y3, Y3
+	MOVQ         lo+64(FP), DX
+	MOVQ         hi+72(FP), BX
+	JMP          test2
+
+loop1:
+	VMULPS   (AX)(DX*4), Y0, Y4
+	VMAXPS   Y4, Y3, Y4
+	VMINPS   Y4, Y2, Y4
+	VROUNDPS $0x08, Y4, Y4
+	VMULPS   Y4, Y1, Y4
+	VMOVUPS  Y4, (CX)(DX*4)
+	ADDQ     $0x00000008, DX
+
+test2:
+	LEAQ 8(DX), SI
+	CMPQ SI, BX
+	JLE  loop1
+	VZEROUPPER
+	RET

@@ -55,6 +55,9 @@ type Set struct {
 	IntAdd     Kernel[IntAdd]
 	Quantize   Kernel[Quantize]
 	Dequantize Kernel[Dequantize]
+
+	Peak         Kernel[Peak]
+	FakeQuantize Kernel[FakeQuantize]
 }
 
 // Portable returns the kernels that run on any processor.
@@ -69,5 +72,6 @@ func Portable() *Set {
 		FromHalves: [...]Kernel[Halves]{kernels.BF16: fromHalves(kernels.BF16), kernels.F16: fromHalves(kernels.F16)},
 		ToHalves:   [...]Kernel[Halves]{kernels.BF16: toHalves(kernels.BF16), kernels.F16: toHalves(kernels.F16)},
 		Widen:      widen, IntAdd: intAdd, Quantize: quantize, Dequantize: dequantize,
+		Peak: peak, FakeQuantize: fakeQuantize,
 	}
 }

@@ -25,6 +25,7 @@ const (
 	BatchNorm   = "batchnorm.cu"
 	Conv        = "conv.cu"
 	Elementwise = "elementwise.cu"
+	Fake        = "fake.cu"
 	Function    = "function.cu"
 	General     = "general.cu"
 	Gather      = "gather.cu"
