@@ -80,7 +80,7 @@ func (g *graph) integerParams(l *model.Layer, inputScale float32) []string {
 }
 
 // FloatWeights gives each integer layer of a valid model, as floats, the numbers that its weights and its bias stand
-// for. The activations keep their grids.
+// for. Shared weights are spelt out too. The activations keep their grids.
 func FloatWeights(m *model.Model) *model.Model {
 	values, err := m.Values()
 	if err != nil {
@@ -88,7 +88,7 @@ func FloatWeights(m *model.Model) *model.Model {
 	}
 	out := m.Clone()
 	for i, l := range m.Layers {
-		if !l.Integer {
+		if out.Layers[i].Shared = 0; !l.Integer {
 			continue
 		}
 		bias, inputScale := model.Floats(l.Channels), values[l.Inputs[0]].Grid.Scale

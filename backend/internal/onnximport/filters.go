@@ -1,6 +1,7 @@
 package onnximport
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -25,6 +26,9 @@ func (b *builder) giveFilters(y, weights, bias *value) *value {
 	}
 	if weights.steps != nil && l.inputs[0].Grid != nil {
 		b.makeInteger(l, weights, bias)
+	}
+	if shared := bits.Len(uint(max(weights.centres, 2) - 1)); weights.centres > 0 && shared <= 8 && !l.Integer {
+		l.Shared = shared
 	}
 	return y
 }

@@ -6,7 +6,8 @@
 // operator needs another layout (view.go). Each operator is written once, from a few primitives that take both sorts.
 // A last pass joins the pieces of activations that exporters spell out, and drops what nothing reads.
 //
-// No size in a file is trusted: the memory and time that reading takes are bounded by a multiple of the file's size.
+// No size in a file is trusted: the memory and time that reading takes are bounded by a multiple of the file's size,
+// once it is unpacked.
 package onnximport
 
 import (
@@ -83,8 +84,11 @@ func need(ok bool, format string, args ...any) {
 	}
 }
 
-// Read returns the model in a file. The caller adds the file's name to an error.
+// Read returns the model in a file, which gzip may have packed. The caller adds the file's name to an error.
 func Read(file []byte, o Options) (result *Result, err error) {
+	if file, err = unpack(file, maxFileSize); err != nil {
+		return nil, err
+	}
 	b := &builder{
 		Options: o, budget: freeValues + valuesPerByte*len(file),
 		beside: map[string][]byte{}, values: map[string]*value{}, readers: map[string]int{}, arranged: map[string]*layer{},
@@ -231,8 +235,9 @@ func (b *builder) logits(x *value) *layer {
 	case last.Grid == nil:
 	case last.keepsGrid():
 		last = b.add(identity, last)
+		last.Reach = last.inputs[0].Grid
 	default:
-		last.Grid = nil
+		last.Grid, last.Reach = nil, last.Grid
 	}
 	return last
 }

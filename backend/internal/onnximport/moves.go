@@ -191,7 +191,11 @@ func (b *builder) take(x *value, axis int, places []int) *value {
 func gather(b *builder, n *node) *value {
 	x, places := n.input(0), n.constant(1)
 	axis := x.axis(n.int("axis", 0))
-	return b.take(x, axis, b.ints(places)).reshaped(slices.Concat(x.dims[:axis], places.dims, x.dims[axis+1:])...)
+	y := b.take(x, axis, b.ints(places)).reshaped(slices.Concat(x.dims[:axis], places.dims, x.dims[axis+1:])...)
+	if x.layer == nil && len(x.dims) == 1 && places.stored {
+		y.centres = x.count()
+	}
+	return y
 }
 
 // gatherND takes lists of places along the first axes. PyTorch's newer exporter spells an uneven adaptive pool with it.

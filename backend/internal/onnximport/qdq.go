@@ -3,12 +3,13 @@ package onnximport
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"pith/backend/internal/model"
 )
 
 // codeRanges holds the least and the greatest integer of each type that values are quantized to.
-var codeRanges = map[int][2]float64{typeInt8: {math.MinInt8, math.MaxInt8}, typeUint8: {0, math.MaxUint8}}
+var codeRanges = map[int][2]float64{typeInt8: {math.MinInt8, math.MaxInt8}, typeUint8: {0, math.MaxUint8}, typeInt4: {-8, 7}, typeUint4: {0, 15}}
 
 // scaleAndZero returns the second and third inputs of a QuantizeLinear or DequantizeLinear, shaped to go with the first.
 func (n *node) scaleAndZero(dataType int) (scale, zero *value) {
@@ -30,7 +31,7 @@ func (n *node) scaleAndZero(dataType int) (scale, zero *value) {
 // gridOf returns the grid of an activation. Pith's integers are signed.
 func gridOf(scale, zero *value) model.Grid {
 	codes, known := codeRanges[zero.dataType]
-	need(known, "Pith reads only activations of 8 bits")
+	need(known && !fourBit(zero.dataType), "Pith reads only activations of 8 bits")
 	return model.Grid{Scale: float32(scale.at(0)), Zero: int32(zero.at(0) - codes[0] + math.MinInt8)}
 }
 
@@ -39,7 +40,7 @@ func quantizeLinear(b *builder, n *node) *value {
 	scale, zero := n.scaleAndZero(cmp.Or(n.int("output_dtype", 0), typeUint8))
 	if x.layer == nil {
 		codes, known := codeRanges[zero.dataType]
-		need(known, "Pith reads only weights of 8 bits")
+		need(known, "Pith reads only weights of 4 or 8 bits")
 		steps := b.fold(x, scale, func(x, scale float64) float64 { return math.RoundToEven(float64(float32(x / scale))) })
 		q := typed(b.apply(b.join("add", steps, zero), "clip", codes[0], codes[1]), zero.dataType)
 		q.stored, q.label = x.stored, x.label
@@ -80,6 +81,7 @@ func dequantizeLinear(b *builder, n *node) *value {
 	}
 	y := typed(b.join("mul", b.join("sub", x, zero), scale), typeFloat)
 	y.stored, y.label, y.steps = x.stored, x.label, b.expand(typed(b.mapConstant(scale, math.Abs), typeFloat), y.dims)
+	y.narrow = fourBit(x.dataType)
 	return y
 }
 
@@ -106,5 +108,9 @@ func (b *builder) makeInteger(l *layer, weights, bias *value) {
 		return
 	}
 	l.Integer, l.Bias = true, true
+	// Pith's 4-bit weights are symmetric, so a layer that uses -8 is held in 8 bits.
+	if weights.narrow && slices.Min(integers.I8) >= -7 && slices.Max(integers.I8) <= 7 {
+		l.Bits = 4
+	}
 	l.tensors = map[string]*model.Tensor{model.Weight: integers, model.Bias: biases, model.WeightScale: scales}
 }

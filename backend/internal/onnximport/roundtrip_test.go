@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"pith/backend/internal/data"
 	"pith/backend/internal/model"
 	"pith/backend/internal/model/modeltest"
 	"pith/backend/internal/onnx"
@@ -15,14 +14,8 @@ import (
 	"pith/backend/internal/zoo"
 )
 
-func randomImages(m *model.Model, count int) *data.Images {
-	images := &data.Images{Shape: m.Input.Shape}
-	images.Pixels, images.Labels = modeltest.Images(m, count)
-	return images
-}
-
 func quantized(t *testing.T, m *model.Model, skip ...string) *model.Model {
-	q, _, err := quantize.Model(t.Context(), device(t), m, randomImages(m, 8), quantize.Options{Method: "minmax", Skip: skip}, nil)
+	q, _, err := quantize.Model(t.Context(), device(t), m, onnxtest.Images(m, 8), quantize.Options{Method: "minmax", Skip: skip}, nil)
 	check(t, err)
 	return q
 }
@@ -45,7 +38,7 @@ func roundTrip(t *testing.T, m *model.Model) *model.Model {
 func TestEverySettingComesBack(t *testing.T) {
 	for name, float := range onnxtest.Models() {
 		t.Run(name, func(t *testing.T) {
-			pixels := randomImages(float, 8).Pixels
+			pixels := onnxtest.Images(float, 8).Pixels
 			for _, m := range []*model.Model{float, quantized(t, float)} {
 				back := roundTrip(t, m)
 				agree(t, predict(t, back, pixels), predict(t, m, pixels), 1e-4)

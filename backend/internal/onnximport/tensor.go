@@ -20,11 +20,13 @@ func (t tensorProto) name() string { return t.text(8) }
 const (
 	typeFloat, typeUint8, typeInt8, typeInt16, typeInt32, typeInt64 = 1, 2, 3, 5, 6, 7
 	typeBool, typeFloat16, typeDouble, typeBFloat16                 = 9, 10, 11, 16
+	typeUint4, typeInt4                                             = 21, 22
 )
 
 var le = binary.LittleEndian
 
-// dataTypes says how to read an element of each type from its little-endian bytes.
+// dataTypes says how to read an element of each type from its little-endian bytes. One of 4 bits is read from the
+// low half of a byte.
 var dataTypes = map[int]struct {
 	size  int
 	whole bool
@@ -37,6 +39,8 @@ var dataTypes = map[int]struct {
 	typeBool:     {1, true, func(b []byte) float64 { return float64(b[0]) }},
 	typeUint8:    {1, true, func(b []byte) float64 { return float64(b[0]) }},
 	typeInt8:     {1, true, func(b []byte) float64 { return float64(int8(b[0])) }},
+	typeUint4:    {1, true, func(b []byte) float64 { return float64(b[0] & 0xf) }},
+	typeInt4:     {1, true, func(b []byte) float64 { return float64(int8(b[0]<<4) >> 4) }},
 	typeInt16:    {2, true, func(b []byte) float64 { return float64(int16(le.Uint16(b))) }},
 	typeInt32:    {4, true, func(b []byte) float64 { return float64(int32(le.Uint32(b))) }},
 	typeInt64:    {8, true, func(b []byte) float64 { return float64(int64(le.Uint64(b))) }},
@@ -49,6 +53,9 @@ func (b *builder) decode(t tensorProto) *value {
 	element, known := dataTypes[v.dataType]
 	need(known, "the tensor %q has ONNX's data type %d, which Pith cannot read", t.name(), v.dataType)
 	size := v.count() * element.size
+	if fourBit(v.dataType) {
+		size = (size + 1) / 2
+	}
 	var raw []byte
 	switch {
 	case t.int(dataLocation) == 1:
@@ -57,15 +64,24 @@ func (b *builder) decode(t tensorProto) *value {
 		raw = t.last(rawData).bytes
 	case t.has(floatData) || t.has(doubleData):
 		raw = append(t.fixed(floatData), t.fixed(doubleData)...)
-	default: // whole numbers, or the bits of 16-bit floats
+	default: // whole numbers, pairs of 4-bit ones, or the bits of 16-bit floats
 		for _, number := range append(t.ints(int32Data), t.ints(int64Data)...) {
 			raw = le.AppendUint64(raw, uint64(number))[:len(raw)+element.size]
 		}
 	}
 	need(len(raw) == size, "the tensor %q has %d bytes, but its shape %v needs %d", t.name(), len(raw), v.dims, size)
+	if fourBit(v.dataType) {
+		pairs := raw
+		raw = make([]byte, v.count())
+		for i := range raw {
+			raw[i] = pairs[i/2] >> (i % 2 * 4)
+		}
+	}
 	v.at = func(i int) float64 { return element.read(raw[i*element.size:]) }
 	return v
 }
+
+func fourBit(dataType int) bool { return dataType == typeUint4 || dataType == typeInt4 }
 
 // external returns the bytes of a tensor that lies in another file.
 func (b *builder) external(tensor string, where map[string]string, size int) []byte {

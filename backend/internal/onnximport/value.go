@@ -20,6 +20,10 @@ type value struct {
 	stored bool
 	// steps, for a constant that was dequantized, has the scale of each element.
 	steps *value
+	// narrow says that it was dequantized from 4 bits.
+	narrow bool
+	// centres, for a constant that was looked up in a list by stored places, is the length of that list.
+	centres int
 
 	layer *layer
 	// digits says where each element lies in the layer's output.
@@ -138,7 +142,7 @@ func (b *builder) moved(v *value, dims []int, source func(index, from []int)) *v
 		source(index, from)
 		return v.get(from)
 	})
-	if out.stored, out.label = v.stored, v.label; v.steps != nil {
+	if out.stored, out.label, out.narrow, out.centres = v.stored, v.label, v.narrow, v.centres; v.steps != nil {
 		out.steps = b.moved(v.steps, dims, source)
 	}
 	return out

@@ -100,7 +100,13 @@ func (l *loader) read(path string) ([]byte, error) {
 	return workspace.ReadFile(l.Resolve, path)
 }
 
-func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+// extension names a file's format. A packed ONNX file is read like any other.
+func extension(path string) string {
+	if path = strings.ToLower(path); strings.HasSuffix(path, ".onnx.gz") {
+		return ".onnx"
+	}
+	return filepath.Ext(path)
+}
 
 // fromFile reads an ONNX or a safetensors file. read gives any others that it refers to.
 func (l *loader) fromFile(path string, file []byte, read func(path string) ([]byte, error)) (*model.Model, error) {

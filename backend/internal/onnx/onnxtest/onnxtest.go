@@ -1,4 +1,5 @@
-// Package onnxtest gives the tests of writing and of reading ONNX files models with every setting of every layer.
+// Package onnxtest gives the tests of model files models with every setting of every layer, compressed forms of
+// them, and a way to compare each layer with another runtime.
 package onnxtest
 
 import (
