@@ -60,7 +60,7 @@ func runSparsify(c *cell, a arguments) (any, error) {
 		!slices.ContainsFunc(slices.Collect(maps.Values(o.ByLayer)), func(p sparse.Pattern) bool { return p.TwoOfFour }) {
 		return nil, fmt.Errorf(`method is %q, but only the pattern "2:4" has a method; leave it out`, o.Method)
 	}
-	masked, notes, err := sparse.Sparsify(m.Model, o)
+	masked, notes, err := sparse.Sparsify(c.ctx, m.Model, o)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func clusterFunction() *function {
 		options: []parameter{sparseSkip()},
 		run: func(c *cell, a arguments) (any, error) {
 			m := get[*modelValue](a, "model")
-			shared, notes, err := sparse.Cluster(m.Model, get[int](a, "bits"), getList[string](a, "skip"))
+			shared, notes, err := sparse.Cluster(c.ctx, m.Model, get[int](a, "bits"), getList[string](a, "skip"))
 			if err != nil {
 				return nil, err
 			}

@@ -12,11 +12,11 @@ import (
 
 // compressedNet is smallNet with a masked layer, a shared one, and two that are both.
 func compressedNet(t *testing.T) *model.Model {
-	m, _, err := sparse.Sparsify(smallNet(), sparse.Options{Method: "mask_1d", ByLayer: map[string]sparse.Pattern{
+	m, _, err := sparse.Sparsify(t.Context(), smallNet(), sparse.Options{Method: "mask_1d", ByLayer: map[string]sparse.Pattern{
 		"stem": {Share: 0.4}, "hidden": {TwoOfFour: true}, "head": {Share: 0.3},
 	}})
 	must(t, err)
-	m, _, err = sparse.Cluster(m, 3, model.Names{"stem", "depthwise"})
+	m, _, err = sparse.Cluster(t.Context(), m, 3, model.Names{"stem", "depthwise"})
 	must(t, err)
 	return m
 }

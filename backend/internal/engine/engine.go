@@ -27,6 +27,8 @@ type machine struct {
 	// training turns dropout on, and seed decides what it drops.
 	training bool
 	seed     uint32
+	// teacher, if set, is another model that runs inside this one's programs. It has only static tensors of its own.
+	teacher *machine
 
 	// statics holds the tensors that outlive a run, and operands those of them that belong to layers.
 	statics             statics
@@ -111,6 +113,11 @@ func (c *machine) compile(keys []int, build func(key int) (ops []kernels.Op, res
 	if err := c.statics.place(c.device); err != nil {
 		return err
 	}
+	if c.teacher != nil {
+		if err := c.teacher.statics.place(c.device); err != nil {
+			return err
+		}
+	}
 	var planned []*kernels.Tensor
 	for i := range lists {
 		lists[i] = fuse(lists[i], results[i])
@@ -141,7 +148,13 @@ func (c *machine) Seek(cursor, step int) error {
 }
 
 // Bytes returns the device memory that the weights, the optimizer and the intermediate tensors take.
-func (c *machine) Bytes() int { return c.statics.bytes + c.arenaBytes }
+func (c *machine) Bytes() int {
+	bytes := c.statics.bytes + c.arenaBytes
+	if c.teacher != nil {
+		bytes += c.teacher.Bytes()
+	}
+	return bytes
+}
 
 // Close frees the device's memory.
 func (c *machine) Close() {
@@ -151,6 +164,9 @@ func (c *machine) Close() {
 	}
 	if c.arena != nil {
 		c.arena.Free()
+	}
+	if c.teacher != nil {
+		c.teacher.Close()
 	}
 	c.statics.free()
 }

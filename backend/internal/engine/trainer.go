@@ -34,6 +34,10 @@ type Trainer struct {
 	// constraints keeps masks and shared weights, and centres is its part of the State.
 	constraints map[*group]constraints
 	centres     map[string]*model.Tensor
+	// slimming holds the factors of that penalty, for the groups that have one.
+	slimming map[*group]*kernels.Tensor
+	// taught picks the student's classes from a teacher's logits.
+	taught routing
 
 	course course
 	// variants describes each of the machine's programs.
@@ -56,6 +60,8 @@ type TrainOptions struct {
 	StepsPerEpoch int
 	Update        optim.Options
 	Smoothing     float32
+	// Teacher is optional.
+	Teacher *Teacher
 	// TopK, unless it is zero, is how many guesses Hits allows.
 	TopK int
 	// Seed decides what dropout drops, and the levels of gradient freezing.
@@ -85,7 +91,8 @@ func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOp
 	for _, g := range t.groups() {
 		t.addWeights(g)
 	}
-	if err := t.addOptimizer(); err != nil {
+	t.addSlimming()
+	if err := cmp.Or(t.addOptimizer(), t.addTeacher()); err != nil {
 		return nil, err
 	}
 	t.rates = c.statics.constant(floats(kernels.F32, o.Rates, len(o.Rates)))
@@ -110,12 +117,15 @@ func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOp
 func (t *Trainer) groups() []*group { return append(slices.Clone(t.learned), &t.running) }
 
 // backward builds the graph from a gathered batch to its scores and to the gradient of every operand that learns at
-// a level of gradient freezing.
-func (t *Trainer) backward(gather *kernels.Gather, level int) (f *forward, scores node, grads []node, err error) {
+// a level of gradient freezing. The answers are a teacher's, or nil.
+func (t *Trainer) backward(gather *kernels.Gather, answers *kernels.Tensor, level int) (f *forward, scores node, grads []node, err error) {
 	f = t.forward(gather.X)
 	var scale node
 	if t.scaled() {
-		scale = f.leaf(t.statics.within(t.ledger, kernels.LedgerScale, []int{1, 1, 1, 1}))
+		scale = f.leaf(t.lossScale())
+	}
+	if output := t.model.Output(); answers != nil {
+		f.values[output] = f.distil(t.options.Teacher, f.leaf(answers), scale, f.values[output])
 	}
 	losses := f.losses(t.options.Smoothing, scale, f.leaf(gather.Targets))
 
@@ -155,16 +165,22 @@ func (t *Trainer) labelledGather(batch int) *kernels.Gather {
 
 func (t *Trainer) program(v variant) ([]kernels.Op, error) {
 	gather := t.labelledGather(v.batch)
-	f, scores, grads, err := t.backward(gather, v.level)
+	ops, answers := []kernels.Op{gather}, (*kernels.Tensor)(nil)
+	if t.teacher != nil {
+		var asking []kernels.Op
+		asking, answers = t.ask(gather.X)
+		ops = append(ops, asking...)
+	}
+	f, scores, grads, err := t.backward(gather, answers, v.level)
 	if err != nil {
 		return nil, err
 	}
 	if v.work == estimate {
-		return append([]kernels.Op{gather}, t.estimates(f)...), nil
+		return append(ops, t.estimates(f)...), nil
 	}
-	ops, logged := slices.Concat([]kernels.Op{gather}, f.lower(append(grads, scores)...)), f.tensor(scores)
+	ops, logged := append(ops, f.lower(append(grads, scores)...)...), f.tensor(scores)
 	for _, g := range t.learning(v.level) {
-		ops = append(ops, t.project(g, g.grads, nil)...)
+		ops = slices.Concat(ops, t.slim(g), t.project(g, g.grads, nil))
 	}
 	if t.ledger != nil {
 		logged = f.like(scores)

@@ -20,6 +20,11 @@ func (t *Trainer) needsLedger() bool {
 
 func (t *Trainer) scaled() bool { return t.options.Update.Scale.Initial > 0 }
 
+// lossScale returns the ledger's scale, shaped to multiply any value.
+func (t *Trainer) lossScale() *kernels.Tensor {
+	return t.statics.within(t.ledger, kernels.LedgerScale, []int{1, 1, 1, 1})
+}
+
 // bookkeeping returns the ops that add a batch's gradients to the sums, and undo its part in the running statistics
 // if it overflowed.
 func (t *Trainer) bookkeeping(v variant, scores, logged *kernels.Tensor) (ops []kernels.Op) {

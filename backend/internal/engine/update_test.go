@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -70,6 +71,8 @@ func recipes() map[string]recipe {
 		"accumulate":      {0.05, o{Momentum: 0.9, WeightDecay: 0.1, Accumulate: 3}},
 		"centralize":      {0.02, o{Momentum: 0.9, WeightDecay: 0.1, Centralize: true}},
 		"fixed scale":     {0.02, o{Momentum: 0.9, Clip: 1.5, Scale: optim.Scale{Initial: 100}}},
+		"slimming":        {0.02, o{Momentum: 0.9, Slimming: 0.3}},
+		"scaled slimming": {0.02, o{Momentum: 0.9, WeightDecay: 0.1, DecayAll: true, Slimming: 0.3, Clip: 1.5, Accumulate: 3, Scale: dynamic}},
 		"frozen":          {0.02, o{Momentum: 0.9, WeightDecay: 0.5, DecayAll: true, Clip: 1, Frozen: []string{"norm", "down"}}},
 		"freezing":        {0.02, o{Momentum: 0.9, WeightDecay: 0.5, DecayAll: true, Freezing: freezing}},
 		"everything": {0.003, o{
@@ -134,20 +137,42 @@ func newCPU(t *testing.T, threads int) kernels.Device {
 	return device
 }
 
-// torchRecipes has PyTorch follow every recipe.
-func torchRecipes(t *testing.T, m *model.Model) map[string]*model.Tensor {
-	python, folder, cases := testenv.Python(t, "torch", "safetensors"), t.TempDir(), map[string]any{}
+// torchCase is a recipe for one of the nets, perhaps with a teacher.
+type torchCase struct {
+	recipe
+	Net     string
+	Teacher *Teacher
+	Levels  []int
+}
+
+func torchCases() map[string]torchCase {
+	cases := map[string]torchCase{}
 	for name, r := range recipes() {
-		var levels []int
+		c := torchCase{recipe: r, Net: "plain"}
 		for _, level := range r.Update.Freezing.Levels(len(rateFactors), r.Update.Freezing.Groups, 0) {
-			levels = append(levels, int(level))
+			c.Levels = append(c.Levels, int(level))
 		}
-		cases[name] = map[string]any{"Rate": r.Rate, "Update": r.Update, "Levels": levels}
+		cases[name] = c
+		if slices.Contains([]string{"nesterov", "adam", "clip", "capped lars", "scaled thor", "everything"}, name) {
+			cases["compressed "+name] = torchCase{r, "compressed", nil, c.Levels}
+			cases["taught "+name] = torchCase{r, "plain", smallTeacher(), c.Levels}
+		}
 	}
-	plan, err := json.Marshal(map[string]any{"Batches": epochBatches, "Rates": rateFactors, "Cases": cases})
+	return cases
+}
+
+// torchRecipes has PyTorch follow every case.
+func torchRecipes(t *testing.T, nets map[string]*model.Model) map[string]*model.Tensor {
+	python, folder := testenv.Python(t, "torch", "safetensors"), t.TempDir()
+	plan, err := json.Marshal(map[string]any{"Batches": epochBatches, "Rates": rateFactors, "Cases": torchCases()})
 	must(t, err)
-	given := maps.Clone(m.Weights)
-	given["images"], given["labels"] = torchImages(m, epochImages)
+	given := map[string]*model.Tensor{}
+	for net, m := range nets {
+		given[net+"/images"], given["labels"] = torchImages(m, epochImages)
+		for name, tensor := range m.Weights {
+			given[net+"/"+name] = tensor
+		}
+	}
 	in, err := safetensors.Encode(given, nil)
 	must(t, err)
 	paths := []string{filepath.Join(folder, "plan"), filepath.Join(folder, "in"), filepath.Join(folder, "out")}
@@ -167,6 +192,9 @@ func torchImages(m *model.Model, count int) (images, labels *model.Tensor) {
 	images = model.Floats(count, s.C, s.H, s.W)
 	for i, pixel := range pixels {
 		n, place, c := i/s.Len(), i%s.Len()/s.C, i%s.C
+		if m.Input.Color == "bgr" {
+			c = s.C - 1 - c
+		}
 		images.F32[(n*s.C+c)*s.H*s.W+place] = m.Input.Standardize(c, pixel)
 	}
 	return images, &model.Tensor{Shape: []int{count}, I32: classes}
@@ -174,19 +202,22 @@ func torchImages(m *model.Model, count int) (images, labels *model.Tensor) {
 
 // What is compared is how far each tensor has moved since the start, so a tensor that should stand still must do so exactly.
 func TestUpdatesMatchPyTorch(t *testing.T) {
-	m := smallNet()
-	oracle := torchRecipes(t, m)
-	for name, r := range recipes() {
+	nets := map[string]*model.Model{"plain": smallNet(), "compressed": compressedNet(t), "teacher": smallTeacher().Model}
+	oracle := torchRecipes(t, nets)
+	for name, c := range torchCases() {
 		t.Run(name, func(t *testing.T) {
+			m, o := nets[c.Net], c.options(kernels.FP32)
+			o.Teacher = c.Teacher
 			for _, device := range []kernels.Device{reference.New(), newCPU(t, 1)} {
-				moments, err := follow(t, device, m, r.options(kernels.FP32), 0)
+				moments, err := follow(t, device, m, o, 0)
 				must(t, err)
 				for step, got := range moments {
 					want := map[string]*model.Tensor{}
-					for tensor := range m.Weights {
+					for tensor := range nets["plain"].Weights {
 						want[tensor] = oracle[fmt.Sprint(name, "/", step, "/", tensor)]
 					}
 					what := fmt.Sprintf("on %s after step %d, the change", device.Traits().Name, step)
+					maps.DeleteFunc(got.Weights, func(name string, _ *model.Tensor) bool { return strings.HasSuffix(name, model.Mask) })
 					alike(t, what, difference(got.Weights, m.Weights), difference(want, m.Weights), 1e-3, 0)
 				}
 			}

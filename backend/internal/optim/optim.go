@@ -1,7 +1,7 @@
 // Package optim says, as plain data, how gradients become updates of the weights. The engine compiles it into the step.
 //
-// Between the backward pass and the new weights, a gradient is unscaled, accumulated over some batches, clipped,
-// centralised, preconditioned (THOR) and given its weight decay, in that order, and the Method then takes a step.
+// Between the backward pass and the new weights, a gradient gains the slimming penalty, and is unscaled, accumulated over
+// some batches, clipped, centralised, preconditioned (THOR) and given its weight decay, in that order. The Method then takes a step.
 // The zero value of each option turns its stage off.
 //
 // The package also has the little that the host works out for those stages: which layers are frozen, for good or
@@ -46,6 +46,8 @@ type Options struct {
 	// Curvature belongs to THOR.
 	Curvature Curvature
 
+	// Slimming times the sign of each batch norm's scale is added to that scale's gradient.
+	Slimming float32
 	// Clip is the greatest length of all the gradients, taken as one vector.
 	Clip float32
 	// Accumulate is the number of batches in an update. An epoch's last update takes those that are left.
@@ -95,6 +97,7 @@ func (o Options) Key() map[string]any {
 	put(optimizer, "block", o.Curvature.Block)
 
 	key := map[string]any{"optimizer": optimizer}
+	put(key, "slimming", o.Slimming)
 	put(key, "clip", o.Clip)
 	put(key, "centralize", o.Centralize)
 	if o.Accumulate > 1 {

@@ -30,6 +30,8 @@ type Train struct {
 	// Balanced draws every class equally often.
 	Balanced  bool
 	Smoothing float32
+	// Teacher, if set, takes images of the model's height and width.
+	Teacher *Teacher
 	// Precision is one of the runner's.
 	Precision kernels.Precision
 	Seed      int64
@@ -46,6 +48,9 @@ type Train struct {
 	// CheckpointEvery is the time between checkpoints, or zero for none. One is also reported on an interrupt.
 	CheckpointEvery time.Duration
 }
+
+// Teacher is a model whose answers are learned beside the labels.
+type Teacher = engine.Teacher
 
 // Last returns the last epoch that the job runs.
 func (j Train) Last() int { return cmp.Or(j.Stop, j.Epochs) }

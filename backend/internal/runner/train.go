@@ -94,9 +94,14 @@ func (t *training) open(ctx context.Context, from *model.Model, state map[string
 	r, m := t.record, Resized(from, t.Size)
 	t.shape = m.Input.Shape
 	t.feed.Augmented = t.Augment.Resamples(t.Train.Train.Shape, t.shape)
+	var teacher *Teacher
+	if t.Teacher != nil {
+		teacher = new(*t.Teacher)
+		teacher.Model = Resized(teacher.Model, t.Size)
+	}
 	t.trainer, err = engine.NewTrainer(t.device, m, t.feed.Images, engine.TrainOptions{
 		Batches: slices.Compact([]int{r.batchAt(0), r.batchAt(r.perEpoch - 1)}), Precision: t.Precision, Picks: t.feed.rows,
-		Rates: t.Rates, StepsPerEpoch: r.perEpoch, Update: t.Optimizer, Smoothing: t.Smoothing, State: state, TopK: t.TopK,
+		Rates: t.Rates, StepsPerEpoch: r.perEpoch, Update: t.Optimizer, Smoothing: t.Smoothing, Teacher: teacher, State: state, TopK: t.TopK,
 		// The step is part of what dropout draws from, so the epochs count only up to the start of the schedule.
 		Seed: uint32(epochKey(t.Seed, len(t.Model.History)-t.Start) >> 32),
 	})

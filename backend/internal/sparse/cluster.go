@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -14,7 +15,7 @@ const MostBits = 8
 // Cluster makes the weights of each conv and dense layer of a valid float or fake-quantized model share at most 2^bits
 // values. In a masked layer zero is one of them, and the zeros have it to themselves. The notes say what was left
 // alone, and which layer suffered most.
-func Cluster(m *model.Model, bits int, skip model.Names) (shared *model.Model, notes []string, err error) {
+func Cluster(ctx context.Context, m *model.Model, bits int, skip model.Names) (shared *model.Model, notes []string, err error) {
 	if err := check(m, skip, "cluster"); err != nil {
 		return nil, nil, err
 	} else if bits < 1 || bits > MostBits {
@@ -25,6 +26,8 @@ func Cluster(m *model.Model, bits int, skip model.Names) (shared *model.Model, n
 	for _, name := range m.FilterLayers() {
 		l := shared.Layer(name)
 		switch {
+		case ctx.Err() != nil:
+			return nil, nil, ctx.Err()
 		case skip.Has(l):
 			r.add("left alone, as skip says", l)
 			continue

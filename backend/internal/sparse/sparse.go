@@ -8,6 +8,7 @@ package sparse
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -43,7 +44,7 @@ type Options struct {
 
 // Sparsify masks the weights of a valid float or fake-quantized model. What an earlier mask has zeroed stays zero.
 // The notes say what was left alone, and what the zeros are good for.
-func Sparsify(m *model.Model, o Options) (sparse *model.Model, notes []string, err error) {
+func Sparsify(ctx context.Context, m *model.Model, o Options) (sparse *model.Model, notes []string, err error) {
 	if err := check(m, o.Skip, "sparsify"); err != nil {
 		return nil, nil, err
 	} else if methods[o.Method] == nil {
@@ -55,6 +56,9 @@ func Sparsify(m *model.Model, o Options) (sparse *model.Model, notes []string, e
 	}
 	sparse, r := m.Clone(), &report{}
 	for i := range sparse.Layers {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
 		l := &sparse.Layers[i]
 		p, chosen := patterns[l.Name]
 		switch w := m.Weights[l.Name+model.Weight]; {

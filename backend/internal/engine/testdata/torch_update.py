@@ -2,8 +2,8 @@
 
 usage: torch_update.py PLAN.json IN.safetensors OUT.safetensors
 
-PLAN has the "Batches" of an epoch, the "Rates" of all steps, and "Cases" by name. IN holds the "images", the "labels"
-and the net's tensors. OUT gets those tensors after each step, as "CASE/STEP/NAME".
+PLAN has the "Batches" of an epoch, the "Rates" of all steps, and "Cases" by name. IN holds the "labels", and the
+"images" and the tensors of each net, as "NET/NAME". OUT gets a net's tensors after each step, as "CASE/STEP/NAME".
 
 PyTorch's own optimizers are used wherever it has the method. The others are written out from their definitions.
 """
@@ -90,8 +90,42 @@ def make_optimizer(net, o):
     return torch.optim.SGD(groups, momentum=o["Momentum"], nesterov=o["Nesterov"])
 
 
-def adjust(net, o, factors, rate):
+def load(name):
+    """Returns a net, and its images in batches."""
+    tensors = {key.removeprefix(name + "/"): value for key, value in given.items() if key.startswith(name + "/")}
+    net = Net().double()
+    net.load_state_dict(tensors, strict=False)
+    return net, tensors["images"].double().split(plan["Batches"])
+
+
+def projector(net):
+    """Returns a function that gives equal weights the mean of their gradients, and weights of zero none."""
+    sets = {layer: layer.weight.detach().unique(return_inverse=True) for layer in net.plain()}
+
+    def project():
+        for layer, (values, index) in sets.items():
+            if layer.weight.grad is not None:
+                means = values.scatter_reduce(
+                    0, index.flatten(), layer.weight.grad.flatten(), "mean", include_self=False
+                )
+                layer.weight.grad = (means * (values != 0))[index]
+
+    return project
+
+
+def loss_of(case, net, logits, at):
+    loss = functional.cross_entropy(logits, given["labels"].long().split(plan["Batches"])[at])
+    if taught := case["Teacher"]:
+        tau, weight = taught["Temperature"], taught["Weight"]
+        answers = teacher(teacher_images[at]).detach()[:, taught["Outputs"]]
+        soft = functional.kl_div((logits / tau).log_softmax(1), (answers / tau).softmax(1), reduction="batchmean")
+        loss = (1 - weight) * loss + weight * tau**2 * soft
+    return loss + case["Update"]["Slimming"] * net.norm.weight.abs().sum()
+
+
+def adjust(net, o, factors, rate, project):
     """Does what comes between the mean gradients and the optimizer."""
+    project()
     if o["Clip"]:
         nn.utils.clip_grad_norm_(net.parameters(), o["Clip"])
     for layer in net.plain():
@@ -102,6 +136,7 @@ def adjust(net, o, factors, rate):
             if layer in factors:
                 g = factors[layer][0] @ g @ factors[layer][1]
             layer.weight.grad = g.reshape_as(layer.weight)
+    project()
     for p in net.parameters():
         if o["Method"] == "lars" and p.dim() > 1:
             ratio = o["Trust"] * p.norm() / (p.grad.norm() + o["WeightDecay"] * p.norm() + o["Epsilon"])
@@ -110,8 +145,8 @@ def adjust(net, o, factors, rate):
 
 def train(case):
     """Yields the net after each step."""
-    o, sizes, net = case["Update"], plan["Batches"], Net().double()
-    net.load_state_dict({key: value for key, value in given.items() if "." in key}, strict=False)
+    o, sizes, (net, images) = case["Update"], plan["Batches"], load(case["Net"])
+    project = projector(net)
     for name in o["Frozen"] or []:
         getattr(net, name).eval().requires_grad_(False)
     seen, factors, updates, optimizer = {}, {}, 0, make_optimizer(net, o)
@@ -127,8 +162,7 @@ def train(case):
     for step, rate in enumerate(plan["Rates"]):
         at = step % len(sizes)
         share = sizes[at] / sum(sizes[at // every * every :][:every])
-        logits = net(given["images"].double().split(sizes)[at])
-        (share * functional.cross_entropy(logits, given["labels"].long().split(sizes)[at])).backward()
+        (share * loss_of(case, net, net(images[at]), at)).backward()
         if seen and step % curvature["Frequency"] == 0:
             damping = curvature["Damping"] * curvature["Decay"] ** ((step + 1) / len(sizes) / 10)
             factors = {k: thor_factors(k, x, y.grad / share, damping, curvature["Block"]) for k, (x, y) in seen.items()}
@@ -139,7 +173,7 @@ def train(case):
             for group in optimizer.param_groups:
                 group["lr"] = rate * case["Rate"]
             with torch.no_grad():
-                adjust(net, o, factors, rate * case["Rate"])
+                adjust(net, o, factors, rate * case["Rate"], project)
                 optimizer.step()
             optimizer.zero_grad()
             updates += 1
@@ -148,6 +182,8 @@ def train(case):
 
 torch.set_num_threads(1)  # more would only wait for each other on tensors this small
 plan, given = json.loads(Path(sys.argv[1]).read_text()), load_file(sys.argv[2])
+teacher, teacher_images = load("teacher")
+teacher.eval()
 out = {}
 for case_name, case in plan["Cases"].items():
     for step, net in enumerate(train(case)):
