@@ -1,9 +1,48 @@
 package quantize
 
 import (
+	"cmp"
+	"slices"
+
 	"pith/backend/internal/model"
 	"pith/backend/internal/runner"
 )
+
+// integers returns the layers of the graph that get integer weights.
+func (p *plan) integers() (layers []*model.Layer) {
+	for i := range p.graph.Layers {
+		if l := &p.graph.Layers[i]; l.Integer {
+			layers = append(layers, l)
+		}
+	}
+	return layers
+}
+
+// measured returns the values of measuredAt in running order.
+func (p *plan) measured() []string {
+	names := []string{model.InputName}
+	for _, l := range p.graph.Layers {
+		names = append(names, l.Name)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return p.measuredAt[name] == "" })
+}
+
+// floatName returns the name in float of any value of the graph.
+func (p *plan) floatName(name string) string {
+	if l := p.graph.Layer(name); l != nil && l.ReLU {
+		return cmp.Or(p.measuredAt[name], firstReader(p.float, name))
+	}
+	return name
+}
+
+func firstReader(m *model.Model, name string) string {
+	for _, l := range m.Layers {
+		if l.Inputs[0] == name {
+			return l.Name
+		}
+	}
+	return ""
+}
 
 // spans returns the span that a method chooses for each value of measuredAt.
 func (p *plan) spans(histograms map[string]*runner.Histogram, by method) map[string]span {
@@ -46,15 +85,4 @@ func (p *plan) apply(spans map[string]span, weights map[string]*filters) (*model
 		}
 	}
 	return q, q.Validate()
-}
-
-// plainly rounds every integer layer of a graph to the nearest steps of that width.
-func plainly(graph *model.Model, bits int) map[string]*filters {
-	weights := map[string]*filters{}
-	for i := range graph.Layers {
-		if l := &graph.Layers[i]; l.Integer {
-			weights[l.Name] = newFilters(graph, l, bits, false)
-		}
-	}
-	return weights
 }

@@ -1,8 +1,8 @@
 package quantize
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 
 	"pith/backend/internal/data"
 	"pith/backend/internal/model"
@@ -32,15 +32,8 @@ func Calibrate(ctx context.Context, r runner.Runner, m *model.Model, images *dat
 	c := &Calibration{source: m, outputs: map[string]string{}, chosen: map[*runner.Histogram]span{}}
 	var measured []string
 	for _, l := range p.graph.Layers {
-		at, needed := p.measuredAt[l.Name]
-		if !needed && l.HasFilters() {
-			at, needed = l.Name, true
-			if l.ReLU {
-				at = firstReader(p.float, l.Name)
-			}
-		}
-		if needed {
-			c.outputs[l.Name], measured = at, append(measured, at)
+		if p.measuredAt[l.Name] != "" || l.HasFilters() {
+			c.outputs[l.Name], measured = p.floatName(l.Name), append(measured, p.floatName(l.Name))
 		}
 	}
 	if c.histograms, err = runner.Do(ctx, r, runner.Calibrate{Model: p.float, Images: images, Values: measured}, report); err != nil {
@@ -54,16 +47,23 @@ func Calibrate(ctx context.Context, r runner.Runner, m *model.Model, images *dat
 
 // Model returns the integer model whose weights have that many bits, but for the skipped layers, which stay float.
 func (c *Calibration) Model(skip model.Names, bits int) (*model.Model, error) {
-	if bits < 2 || bits > 8 {
-		return nil, fmt.Errorf("weights can have from 2 to 8 bits, not %d", bits)
-	} else if err := checkSkip(c.source, skip); err != nil {
+	if err := (Options{Method: Auto, Skip: skip, Bits: bits}).Check(c.source); err != nil {
 		return nil, err
 	}
-	p, err := newPlan(c.source, skip.Has)
+	return c.Only(func(l *model.Layer) bool { return !skip.Has(l) }, bits)
+}
+
+// Only is like Model, but is told of each conv and dense layer whether it is to be an integer one. At least one must be.
+func (c *Calibration) Only(integer func(*model.Layer) bool, bits int) (*model.Model, error) {
+	p, err := newPlan(c.source, func(l *model.Layer) bool { return !integer(l) })
 	if err != nil {
 		return nil, err
 	}
-	return p.apply(p.spans(c.histograms, method{choose: func(h *runner.Histogram) span { return c.chosen[h] }}), plainly(p.graph, bits))
+	weights := map[string]*filters{}
+	for _, l := range p.integers() {
+		weights[l.Name] = newFilters(p.graph, l, cmp.Or(bits, wide), false)
+	}
+	return p.apply(p.spans(c.histograms, method{choose: func(h *runner.Histogram) span { return c.chosen[h] }}), weights)
 }
 
 // Range returns the least and the largest value that a conv or dense layer gave, widened to hold zero. That is after
@@ -74,13 +74,4 @@ func (c *Calibration) Range(layer string) (low, high float64, ok bool) {
 		return 0, 0, false
 	}
 	return h.Min, h.Max, true
-}
-
-func firstReader(m *model.Model, name string) string {
-	for _, l := range m.Layers {
-		if l.Inputs[0] == name {
-			return l.Name
-		}
-	}
-	return ""
 }

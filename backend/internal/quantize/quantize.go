@@ -1,17 +1,15 @@
-// Package quantize turns a trained float model into one that runs on 8-bit integers, with no further training.
+// Package quantize turns a float model into one that runs on 8-bit integers.
 //
-// It folds batch norm away, runs sample images through the model to see how each value is spread, gives each value
-// a grid of 256 numbers that covers that spread, and rounds each filter to a scale of its own.
+// Model does so with no further training. It folds batch norm away (plan.go), runs sample images through the model to
+// see how each value is spread, gives each value a grid of 256 numbers that covers that spread (ranges.go), and rounds
+// each filter to a scale of its own (round.go). Three repairs lessen the damage: equalize.go evens out the channels
+// that share a grid, and adapt.go chooses the weights' steps by the error of the output, and corrects the biases.
 package quantize
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 
 	"pith/backend/internal/data"
 	"pith/backend/internal/model"
@@ -19,36 +17,28 @@ import (
 	"pith/backend/internal/score"
 )
 
-// Auto is the method that tries the others, and keeps the one that disturbs the model's answers least.
-const Auto = "auto"
-
-// Methods lists the ways to choose the activations' ranges.
-var Methods = append([]string{Auto}, methodNames()...)
-
-// Options say how to quantize.
-type Options struct {
-	// Method is one of Methods.
-	Method string
-	// Skip names the layers that stay in float.
-	Skip model.Names
+// search is one call of Model.
+type search struct {
+	Options
+	runner   runner.Runner
+	images   *data.Images
+	progress stages
+	survey   map[string]*runner.Channels
+	// widths has the bits of each integer layer.
+	widths map[string]int
+	// judge is nil until something needs it.
+	judge *judge
 }
 
-// Check reports whether the options suit the model. It does no work.
-func (o Options) Check(m *model.Model) error {
-	if m.Quantized() {
-		return errors.New("the model is int8 already; pass the float model that it came from")
-	}
-	if !slices.Contains(Methods, o.Method) {
-		return fmt.Errorf("method must be one of %s, not %q", strings.Join(Methods, ", "), o.Method)
-	}
-	return checkSkip(m, o.Skip)
-}
-
-func checkSkip(m *model.Model, skip model.Names) error {
-	if !slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return l.HasFilters() && !skip.Has(&l) }) {
-		return errors.New("skip leaves no layer to quantize")
-	}
-	return skip.Check("skip", m)
+// candidate is an integer model, and how it was made.
+type candidate struct {
+	*model.Model
+	plan    *plan
+	weights map[string]*filters
+	method  string
+	// equalized counts the layers that equalization changed.
+	equalized  int
+	divergence float64
 }
 
 // Model quantizes a valid float model, calibrated on images of its own shape. The notes say what was chosen.
@@ -60,61 +50,156 @@ func Model(ctx context.Context, r runner.Runner, m *model.Model, images *data.Im
 	if err != nil {
 		return nil, nil, err
 	}
-	progress := &stages{report: report, count: 1}
-	if o.Method == Auto {
-		progress.count += 1 + len(methods)
-	}
-	measured := slices.Compact(slices.Sorted(maps.Values(p.measuredAt)))
-	histograms, err := runner.Do(ctx, r, runner.Calibrate{Model: p.float, Images: images, Values: measured}, progress.next())
+	s := &search{Options: o, runner: r, images: images, widths: o.widths(p)}
+	s.progress = stages{report: report, count: s.stages()}
+	given, notes, err := o.Table.ranges(m, p)
 	if err != nil {
 		return nil, nil, err
 	}
-	if i := slices.Index(methodNames(), o.Method); i >= 0 {
-		q, err := p.apply(p.spans(histograms, methods[i]), plainly(p.graph, 8))
-		return q, p.notes, err
-	}
-
-	predict := func(m *model.Model) (*model.Tensor, error) {
-		return runner.Do(ctx, r, runner.Predict{Model: m, Images: images, Batch: 64}, progress.next())
-	}
-	want, err := predict(p.float)
+	best, err := s.run(ctx, p, given)
 	if err != nil {
 		return nil, nil, err
 	}
-	var best *model.Model
-	chosen, least := "", math.Inf(1)
-	for _, method := range methods {
-		q, err := p.apply(p.spans(histograms, method), plainly(p.graph, 8))
-		if err != nil {
-			return nil, nil, err
-		}
-		got, err := predict(q)
-		if err != nil {
-			return nil, nil, err
-		}
-		if d := score.Divergence(want, got); d < least {
-			best, chosen, least = q, method.name, d
+	return best.Model, slices.Concat(p.notes, notes, s.notes(m, best, len(given) < len(p.measuredAt))), nil
+}
+
+// run returns the best candidate. given has the ranges that come from a table.
+func (s *search) run(ctx context.Context, p *plan, given map[string]float64) (best *candidate, err error) {
+	surveyed := slices.Collect(maps.Values(p.measuredAt))
+	for _, l := range p.integers() {
+		if s.equalizes() {
+			surveyed = append(surveyed, p.floatName(l.Inputs[0]))
 		}
 	}
-	note := fmt.Sprintf("chose method=%q: of %s, it changed the model's answers least on the %d calibration images",
-		chosen, strings.Join(methodNames(), ", "), images.Count())
-	return best, append(p.notes, note), nil
-}
-
-// stages reports several jobs as one, with an equal share for each.
-type stages struct {
-	report      runner.Report
-	done, count int
-}
-
-func (s *stages) next() runner.Report {
-	const share = 1000
-	before := s.done * share
-	s.done++
-	return func(e runner.Event) {
-		if s.report != nil {
-			s.report(runner.Event{Done: before + share*e.Done/e.Total, Total: share * s.count})
+	if s.survey, err = runner.Do(ctx, s.runner, runner.Survey{Model: p.float, Images: s.images, Values: surveyed}, s.progress.next()); err != nil {
+		return nil, err
+	}
+	if s.Method == Auto || s.wants(s.CorrectBias) {
+		if s.judge, err = s.newJudge(ctx, p.float, 1); err != nil {
+			return nil, err
 		}
 	}
+	var moments map[string]*runner.Moments
+	if s.Budget != 0 {
+		if moments, err = s.moments(ctx, p); err != nil {
+			return nil, err
+		} else if err = s.spend(ctx, p, moments); err != nil {
+			return nil, err
+		}
+	}
+
+	if s.equalizes() {
+		even, changed, err := p.equalized(s.survey, s.widths, s.OneScale)
+		if err != nil {
+			return nil, err
+		} else if changed > 0 {
+			if best, err = s.try(ctx, even, nil, given); err != nil {
+				return nil, err
+			}
+			if best.equalized = changed; s.Equalize == On {
+				return best, nil
+			}
+		}
+	}
+	uneven, err := s.try(ctx, p, moments, given)
+	if err != nil || best == nil || uneven.divergence <= best.divergence {
+		return uneven, err
+	}
+	return best, nil
 }
 
+func (s *search) equalizes() bool { return s.wants(s.Equalize) && s.Table == nil }
+
+// try rounds the weights of a plan, and returns the candidate of the best method. The moments may be nil.
+func (s *search) try(ctx context.Context, p *plan, moments map[string]*runner.Moments, given map[string]float64) (best *candidate, err error) {
+	if moments == nil {
+		if moments, err = s.moments(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	weights, err := s.round(ctx, p, moments)
+	if err != nil {
+		return nil, err
+	}
+	job := runner.Calibrate{Model: p.float, Images: s.images, Values: slices.Collect(maps.Values(p.measuredAt)), Survey: s.survey}
+	histograms, err := runner.Do(ctx, s.runner, job, s.progress.next())
+	if err != nil {
+		return nil, err
+	}
+	for _, by := range methods {
+		if s.Method != Auto && s.Method != by.name {
+			continue
+		}
+		spans := p.spans(histograms, by)
+		for name, reach := range given {
+			spans[name] = symmetric(reach, histograms[p.measuredAt[name]])
+		}
+		c := &candidate{plan: p, weights: weights, method: by.name}
+		if c.Model, err = p.apply(spans, weights); err != nil {
+			return nil, err
+		}
+		if s.judge != nil {
+			if c.divergence, err = s.measure(ctx, c.Model); err != nil {
+				return nil, err
+			}
+		}
+		if best == nil || c.divergence < best.divergence {
+			best = c
+		}
+	}
+	return best, nil
+}
+
+// moments measures the patches of a plan's integer layers, if a repair needs them.
+func (s *search) moments(ctx context.Context, p *plan) (map[string]*runner.Moments, error) {
+	if !s.wants(s.Adapt) && !s.wants(s.CorrectBias) {
+		return map[string]*runner.Moments{}, nil
+	}
+	job := runner.Patches{Model: p.float, Images: s.images, Layers: slices.Sorted(maps.Keys(s.widths))}
+	return runner.Do(ctx, s.runner, job, s.progress.next())
+}
+
+// round returns the filters of each integer layer of a plan, at its width and with the repairs that are wanted.
+func (s *search) round(ctx context.Context, p *plan, moments map[string]*runner.Moments) (map[string]*filters, error) {
+	weights, report := map[string]*filters{}, s.progress.next()
+	for i, l := range p.integers() {
+		plain := newFilters(p.graph, l, s.widths[l.Name], s.OneScale)
+		f := plain
+		if s.wants(s.Adapt) {
+			f = plain.adapted(ctx, moments[l.Name], s.OneScale, s.wants(s.CorrectBias))
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if s.wants(s.CorrectBias) {
+			f.correctBias(plain, moments[l.Name])
+		}
+		weights[l.Name] = f
+		report(runner.Event{Done: i + 1, Total: len(s.widths)})
+	}
+	return weights, nil
+}
+
+// measure returns how far a new integer model's answers are from the float one's. First, if biases are corrected, the
+// last one takes up the mean of all the errors that reach the logits.
+func (s *search) measure(ctx context.Context, q *model.Model) (float64, error) {
+	got, err := s.judge.logits(ctx, q, s.progress.next())
+	if err != nil {
+		return 0, err
+	}
+	if l := q.Layer(q.Output()); l.Integer && !l.ReLU && s.wants(s.CorrectBias) {
+		bias, images := q.Weights[l.Name+model.Bias].I32, got.Shape[0]
+		for k, scale := range q.Weights[l.Name+model.WeightScale].F32 {
+			step, lost := float64(scale)*float64(inputGrid(q, l).Scale), 0.0
+			for i := k; i < len(got.F32); i += l.Channels {
+				lost += float64(s.judge.want.F32[i]-got.F32[i]) / float64(images)
+			}
+			steps := nearest(float64(bias[k])+lost/step, maxBias) - float64(bias[k])
+			for i := k; i < len(got.F32); i += l.Channels {
+				got.F32[i] += float32(steps * step)
+			}
+			bias[k] += int32(steps)
+		}
+	}
+	return score.Divergence(s.judge.want, got), nil
+}

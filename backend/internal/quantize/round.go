@@ -49,7 +49,7 @@ func newFilters(m *model.Model, l *model.Layer, bits int, oneScale bool) *filter
 		copy(f.bias, m.Weights[l.Name+model.Bias].F32)
 	}
 	for _, filter := range f.weights {
-		f.scales = append(f.scales, float32(max(float64(largest(filter))/f.limit(), minScale)))
+		f.scales = append(f.scales, float32(max(float64(largest(filter))/limitOf(f.bits), minScale)))
 	}
 	if oneScale {
 		f.scales = slices.Repeat([]float32{slices.Max(f.scales)}, l.Channels)
@@ -59,7 +59,12 @@ func newFilters(m *model.Model, l *model.Layer, bits int, oneScale bool) *filter
 
 func largest(values []float32) float32 { return max(slices.Max(values), -slices.Min(values)) }
 
-func (f *filters) limit() float64 { return float64(int(1)<<(f.bits-1) - 1) }
+func limitOf(bits int) float64 { return float64(int(1)<<(bits-1) - 1) }
+
+// rounded returns what a weight of filter k becomes.
+func (f *filters) rounded(k int, w float32) float64 {
+	return float64(f.scales[k]) * nearest(float64(w)/float64(f.scales[k]), limitOf(f.bits))
+}
 
 // nearest rounds a number of steps to a whole one within a limit.
 func nearest(steps, limit float64) float64 { return max(-limit, min(math.RoundToEven(steps), limit)) }
@@ -74,7 +79,7 @@ func (f *filters) store(m *model.Model, l *model.Layer, inputScale float32) {
 		scales.F32[k] = max(f.scales[k], float32(math.Abs(b)/maxBias))
 		scale := float64(scales.F32[k])
 		for _, w := range filter {
-			steps.I8 = append(steps.I8, int8(nearest(float64(w)/scale, f.limit())))
+			steps.I8 = append(steps.I8, int8(nearest(float64(w)/scale, limitOf(f.bits))))
 		}
 		bias.I32[k] = int32(math.RoundToEven(b / scale))
 	}

@@ -25,7 +25,7 @@ type Info struct {
 	Precisions []kernels.Precision
 }
 
-// Job is work that gives an R: a Train, Predict, Calibrate, Time or List.
+// Job is work that gives an R: a Train, Predict, Survey, Calibrate, Patches, Time or List.
 type Job[R any] interface {
 	task
 	result() R

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -99,7 +100,7 @@ func (s *sweeper) sweep(ctx context.Context, report Report, visit func(name stri
 			if err != nil {
 				return err
 			}
-			if slices.ContainsFunc(values, model.NotFinite) {
+			if !finite(values) {
 				return fmt.Errorf("layer %s gives NaN or infinity: the model's weights are too large, as after training at too high a rate", name)
 			}
 			visit(name, values)
@@ -110,4 +111,15 @@ func (s *sweeper) sweep(ctx context.Context, report Report, visit func(name stri
 		}
 	}
 	return nil
+}
+
+// finite reports whether no value has the exponent of NaN and the infinities. It sees billions of them.
+func finite(values []float32) bool {
+	const exponent = 0xff << 23
+	for _, v := range values {
+		if math.Float32bits(v)&exponent == exponent {
+			return false
+		}
+	}
+	return true
 }

@@ -1,0 +1,74 @@
+package quantize
+
+import (
+	"context"
+
+	"pith/backend/internal/data"
+	"pith/backend/internal/model"
+	"pith/backend/internal/runner"
+)
+
+const (
+	// judgedMACs is about the most work that a judge spends on a model, unless that would leave under fewestJudged images.
+	judgedMACs   = 1e12
+	fewestJudged = 32
+)
+
+// judge compares models with a float one, on some of the calibration images.
+type judge struct {
+	runner runner.Runner
+	images *data.Images
+	want   *model.Tensor
+}
+
+// newJudge returns one that takes as many images as it can, if it is to run a model that often for one answer.
+func (s *search) newJudge(ctx context.Context, float *model.Model, runs int) (j *judge, err error) {
+	_, cost := float.Costs()
+	j = &judge{runner: s.runner, images: s.images}
+	if count := max(int(judgedMACs/float64(cost.MACs)/float64(runs)), fewestJudged); count < s.images.Count() {
+		picks := make([]int32, count)
+		for i := range picks {
+			picks[i] = int32(i * s.images.Count() / count)
+		}
+		j.images = &data.Images{Shape: s.images.Shape, Pixels: make([]uint8, count*s.images.Shape.Len()), Labels: make([]int32, count)}
+		if err := s.images.Read(j.images.Pixels, picks); err != nil {
+			return nil, err
+		}
+	}
+	j.want, err = j.logits(ctx, float, s.progress.next())
+	return j, err
+}
+
+func (j *judge) logits(ctx context.Context, m *model.Model, report runner.Report) (*model.Tensor, error) {
+	return runner.Do(ctx, j.runner, runner.Predict{Model: m, Images: j.images, Batch: 32}, report)
+}
+
+// stages returns the most stages that the search can have.
+func (s *search) stages() int {
+	count := func(is bool, stages int) int {
+		if is {
+			return stages
+		}
+		return 0
+	}
+	judged, moments := s.Method == Auto || s.wants(s.CorrectBias), count(s.wants(s.Adapt) || s.wants(s.CorrectBias), 1)
+	perTry := moments + 2 + count(judged, 1) + count(s.Method == Auto, len(methods)-1)
+	return 1 + count(judged, 1) + count(s.Budget != 0, moments+3) + perTry + count(s.equalizes() && s.Equalize != On, perTry)
+}
+
+// stages reports several jobs as one, with an equal share for each.
+type stages struct {
+	report      runner.Report
+	done, count int
+}
+
+func (s *stages) next() runner.Report {
+	const share = 1000
+	before := s.done * share
+	s.done++
+	return func(e runner.Event) {
+		if s.report != nil {
+			s.report(runner.Event{Done: before + share*e.Done/e.Total, Total: share * s.count})
+		}
+	}
+}
