@@ -16,9 +16,6 @@ import (
 	"github.com/apache/arrow/go/v14/arrow/ipc"
 
 	"pith/backend/internal/lang"
-	"pith/backend/internal/model"
-	"pith/backend/internal/onnx"
-	"pith/backend/internal/safetensors"
 	"pith/backend/internal/store"
 	"pith/backend/internal/workspace"
 	"pith/backend/protocol"
@@ -29,26 +26,28 @@ func (c *cell) readFile(path string) ([]byte, error) {
 	return workspace.ReadFile(c.config.Guard.Readable, path)
 }
 
-// The formats that export writes, by extension.
-var (
-	modelFormats = map[string]func(*model.Model) ([]byte, error){".onnx": onnx.Export, ".safetensors": safetensors.EncodeModel}
-	tableFormats = map[string]func(*protocol.Table) ([]byte, error){".csv": encodeCSV, ".arrow": encodeArrowFile}
-)
+// tableFormats holds the formats that export writes a table as, by extension.
+var tableFormats = map[string]func(*protocol.Table) ([]byte, error){".csv": encodeCSV, ".arrow": encodeArrowFile}
 
 var overwriteParameter = parameter{"overwrite=False", boolean, "Replace a file that Pith did not write, or that was changed since."}
 
 func exportFunction() *function {
 	return &function{
 		name: "export",
-		help: "Writes a file inside the workspace, in the format that its extension names. A model is written as `.safetensors` " +
-			"or `.onnx`, and `load_model` reads both. A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
+		help: "Writes a file inside the workspace, in the format that its extension names. A model is written as `.safetensors`, " +
+			"`.onnx` or `.onnx.gz`, which `load_model` reads, and a quantized one also as `.tflite`. A fake-quantized model is frozen for all but " +
+			"the first. [model-files.md](model-files.md) has the formats. A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
 			"In a CSV file, text that a spreadsheet would run as a formula gets an apostrophe in front.",
 		params: []parameter{
 			{"value", either(modelKind, instance[*tableValue]("a table")), "What to write."},
 			{"path", text("a path"), "Where to write it, from the notebook's folder. Missing folders are made."},
 		},
-		options: []parameter{overwriteParameter},
-		run:     runExport,
+		options: []parameter{
+			overwriteParameter,
+			{`weights="auto"`, oneOf("auto", "float"), "With `float`, an ONNX file holds rounded or shared weights as plain float32, and its activations " +
+				"stay quantized. `auto` does that only for a fake-quantized model."},
+		},
+		run: runExport,
 	}
 }
 
@@ -58,15 +57,7 @@ func runExport(c *cell, a arguments) (any, error) {
 	if err != nil || c.Replay {
 		return nil, err
 	}
-	var content []byte
-	switch v := a.values["value"].(type) {
-	case *modelValue:
-		content, err = encode(modelFormats, path, "model", v.Model)
-	case *tableValue:
-		if _, err = v.ready(); err == nil {
-			content, err = encode(tableFormats, path, "table", v.table)
-		}
-	}
+	content, err := c.encode(a.values["value"], path, get[string](a, "weights") == "float")
 	if err != nil {
 		return nil, err
 	}
@@ -91,13 +82,42 @@ func (c *cell) writeFile(path string, content []byte, overwrite bool) error {
 	return nil
 }
 
-func encode[T any](formats map[string]func(T) ([]byte, error), path, what string, value T) ([]byte, error) {
-	extension := strings.ToLower(filepath.Ext(path))
-	if write, ok := formats[extension]; ok {
-		return write(value)
+// encode returns the file of a model or a table, in the format that the path names.
+func (c *cell) encode(value any, path string, floatWeights bool) ([]byte, error) {
+	noWeights := fmt.Errorf(`weights="float" is for a model that is written as .onnx or .onnx.gz; leave it out for %q`, path)
+	if m, isModel := value.(*modelValue); isModel {
+		format, err := formatOf(modelFormats, path, "model")
+		if err != nil {
+			return nil, err
+		} else if floatWeights && !format.floats {
+			return nil, noWeights
+		}
+		content, notes, err := format.file(m.Model, floatWeights)
+		if err == nil {
+			c.notes("export", notes)
+		}
+		return content, err
 	}
-	known := slices.Sorted(maps.Keys(formats))
-	return nil, fmt.Errorf("this version writes a %s as %s, so path cannot be %q%s", what, series(known), path, lang.Suggest(extension, known))
+	write, err := formatOf(tableFormats, path, "table")
+	if err != nil {
+		return nil, err
+	} else if floatWeights {
+		return nil, noWeights
+	}
+	table, err := value.(*tableValue).ready()
+	if err != nil {
+		return nil, err
+	}
+	return write(table)
+}
+
+// formatOf returns the format whose extension a path has.
+func formatOf[F any](formats map[string]F, path, what string) (format F, err error) {
+	known, lower := slices.Sorted(maps.Keys(formats)), strings.ToLower(path)
+	if i := slices.IndexFunc(known, func(extension string) bool { return strings.HasSuffix(lower, extension) }); i >= 0 {
+		return formats[known[i]], nil
+	}
+	return format, fmt.Errorf("this version writes a %s as %s, so path cannot be %q%s", what, series(known), path, lang.Suggest(filepath.Ext(lower), known))
 }
 
 func encodeCSV(t *protocol.Table) ([]byte, error) {

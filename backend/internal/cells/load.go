@@ -15,10 +15,10 @@ import (
 func loadModelFunction() *function {
 	return &function{
 		name: "load_model",
-		help: "Returns a model that `export` wrote, an ONNX classifier, or a model from the Hugging Face Hub. With `arch`, it returns the one " +
+		help: "Returns a model that `export` wrote (but not as `.tflite`), an ONNX classifier, or a model from the Hugging Face Hub. With `arch`, it returns the one " +
 			"whose weights a `.safetensors` file holds under PyTorch's names, or a OneFlow snapshot under Dubhe's. " +
 			"The options replace what the source says. If nothing states a mean and deviation, pixels are only divided by 255, and a note says so.",
-		params: []parameter{{"source", text("a path or hf:OWNER/NAME"), "A `.safetensors` or `.onnx` file, the folder of a snapshot or of a repository, " +
+		params: []parameter{{"source", text("a path or hf:OWNER/NAME"), "A `.safetensors`, `.onnx` or `.onnx.gz` file, the folder of a snapshot or of a repository, " +
 			"or `hf:OWNER/NAME`, which `/FILE` and then `@REVISION` may follow."}},
 		options: []parameter{
 			{"arch=None", optional(archKind()), "The architecture of a source that holds only weights."},

@@ -1,20 +1,17 @@
 package cells
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"go.starlark.net/starlark"
 
 	"pith/backend/internal/array"
-	"pith/backend/internal/lang"
 	"pith/backend/internal/model"
-	"pith/backend/internal/onnx"
 	"pith/backend/protocol"
 	"pith/kernels"
 )
@@ -22,9 +19,10 @@ import (
 // modelValue is a valid model, with what is worth working out only once.
 type modelValue struct {
 	*model.Model
-	hash    func() string
-	bytes   func() (int, error)
-	tensors func() namedArrays
+	hash func() string
+	// bytes and gzipBytes are the sizes of its ONNX file, plain and packed.
+	bytes, gzipBytes func() (int, error)
+	tensors          func() namedArrays
 	// run is the call of train that the model came straight from, or nil.
 	run *run
 	// searched is the call of compress that it came straight from, or nil.
@@ -49,13 +47,11 @@ func newModel(m *model.Model, from *model.Model, call string) *modelValue {
 		m.Arch, m.Lineage = from.Arch, slices.Concat(from.Lineage, m.Lineage)
 	}
 	return &modelValue{
-		Model: m,
-		hash:  sync.OnceValue(m.Hash),
-		bytes: sync.OnceValues(func() (int, error) {
-			file, err := onnx.Export(m)
-			return len(file), err
-		}),
-		tensors: sync.OnceValue(func() namedArrays { return weightArrays(m) }),
+		Model:     m,
+		hash:      sync.OnceValue(m.Hash),
+		bytes:     sync.OnceValues(func() (int, error) { return fileSize(m, ".onnx") }),
+		gzipBytes: sync.OnceValues(func() (int, error) { return fileSize(m, ".onnx.gz") }),
+		tensors:   sync.OnceValue(func() namedArrays { return weightArrays(m) }),
 	}
 }
 
@@ -79,12 +75,35 @@ func toArray(t *model.Tensor) *array.Array {
 	return array.From(t.Shape, t.F32)
 }
 
-// label names a model in a few words.
+// label names a model in a few words, such as "lenet sparse int8".
 func (m *modelValue) label() string {
-	if m.Quantized() {
-		return m.Arch + " int8"
+	var widths []int
+	masked, shared := false, false
+	for i := range m.Layers {
+		l := &m.Layers[i]
+		if masked, shared = masked || l.Masked, shared || l.Shared != 0; l.Integer || l.HasFilters() && l.Rule != "" {
+			widths = append(widths, l.Width())
+		}
 	}
-	return m.Arch
+	slices.Sort(widths)
+	widths = slices.Compact(widths)
+	narrow, label := len(widths) > 0 && widths[0] < 8, m.Arch
+	for _, trait := range []struct {
+		has  bool
+		word string
+	}{
+		{masked, "sparse"},
+		{shared, "clustered"},
+		{narrow, strings.ReplaceAll(strings.Trim(fmt.Sprint(widths), "[]"), " ", "/") + "-bit"},
+		{m.Quantized() && !narrow, "int8"},
+		{m.Quantized() && widths == nil, "with float weights"},
+		{m.FakeQuantized(), "fake-quantized"},
+	} {
+		if trait.has {
+			label += " " + trait.word
+		}
+	}
+	return label
 }
 
 func (m *modelValue) cost() model.Cost {
@@ -104,12 +123,25 @@ func (m *modelValue) show(c *cell) error {
 }
 
 func (m *modelValue) layers() *protocol.Table {
-	table := newTableBuilder(textColumn("name"), textColumn("kind"), textColumn("output"), countColumn("params"), countColumn("macs"))
+	table := newTableBuilder(textColumn("name"), textColumn("kind"), textColumn("output"), countColumn("params"), countColumn("macs"),
+		countColumn("bits"), percentColumn("zeros"))
 	costs, _ := m.Costs()
 	for i, l := range m.Layers {
-		table.add(l.Name, string(l.Kind), costs[i].Output.String(), costs[i].Params, costs[i].MACs)
+		zeros := math.NaN()
+		if w := m.Weights[l.Name+model.Weight]; l.HasFilters() {
+			zeros = 100 * float64(w.Zeros()) / float64(w.Len())
+		}
+		table.add(l.Name, string(l.Kind), costs[i].Output.String(), costs[i].Params, costs[i].MACs, bitsOf(&l), zeros)
 	}
 	return table.Table
+}
+
+// bitsOf returns the bits of each of a layer's weights, or of the values that a quantizer gives. It is NaN for other layers.
+func bitsOf(l *model.Layer) float64 {
+	if l.Integer || l.Rule != "" && !l.Watch {
+		return float64(l.Width())
+	}
+	return known(l.HasFilters(), float64(cmp.Or(l.Shared, 32)))
 }
 
 func (m *modelValue) class() class {
@@ -121,11 +153,13 @@ func (m *modelValue) class() class {
 			{"params", "The number of learned values.", func() any { return m.cost().Params }},
 			{"macs", "The multiply-adds of its convolutions and dense layers, for one image.", func() any { return m.cost().MACs }},
 			{"bytes", "The size of its ONNX file.", func() any { return valueOrError(m.bytes()) }},
+			{"gzip_bytes", "The size of its `.onnx.gz` file, in which a sparse model's zeros take little room.", func() any { return valueOrError(m.gzipBytes()) }},
 			{"classes", "The name of each output. It is empty if they have none.", func() any { return m.Classes }},
 			{"shape", "The (channels, height, width) of its input.", func() any { return toTuple(m.Input.Shape.C, m.Input.Shape.H, m.Input.Shape.W) }},
 			{"mean", "What is subtracted from each channel, with pixels on the scale of 0 to 1.", func() any { return m.Input.Mean }},
 			{"std", "What each channel is then divided by.", func() any { return m.Input.Std }},
-			{"layers", "A table of each layer's `name`, `kind`, `output` shape, `params` and `macs`.", func() any { return m.layers() }},
+			{"layers", "A table of each layer's `name`, `kind`, `output` shape, `params`, `macs`, `bits` (of its weights, of their indices if they are shared, " +
+				"or of a quantizer's values) and `zeros` (the percentage of its weights that are zero).", func() any { return m.layers() }},
 			{"weights", "A new dict of its tensors, with PyTorch's names and layouts. Changing the dict does not change the model: pass it to `with_weights`.", func() any { return m.tensors() }},
 			{"sparsity", "A table of each conv and dense layer's `name`, `inputs`, `weights`, `zeros` in percent, `pattern`, shared `centres`, and whether it suits sparse `tensor_cores`.",
 				func() any { return m.sparsity() }},
@@ -141,8 +175,9 @@ func (m *modelValue) class() class {
 			{"checkpoints", "The models that `train` kept with their optimizer's state, oldest first. It can `resume` from each.", m.checkpoints},
 		},
 		methods: []*function{{
-			name:   "with_weights",
-			help:   "A model in which the tensors of a dict replace those of the same names.",
+			name: "with_weights",
+			help: "A model in which the tensors of a dict replace those of the same names. A layer's mask zeroes its new weights too. " +
+				"A clustered layer stops sharing its weights if they have more values than it has centres. Integer weights must fit the layer's bits.",
 			params: []parameter{{"weights", is[*starlark.Dict]("a dict of tensors by name"), ""}},
 			run:    m.withWeights,
 		}},
@@ -154,48 +189,4 @@ func valueOrError[T any](v T, err error) any {
 		return err
 	}
 	return v
-}
-
-func (m *modelValue) withWeights(_ *cell, a arguments) (any, error) {
-	changed := m.Clone()
-	var names []string
-	for key, v := range get[*starlark.Dict](a, "weights").Entries() {
-		name := lang.Text(key)
-		old, ok := m.Weights[name]
-		if !ok {
-			nearest, _ := lang.Nearest(name, slices.Sorted(maps.Keys(m.Weights)))
-			return nil, fmt.Errorf("the model has no tensor %s; the nearest is %q", key, nearest)
-		}
-		t, ok := v.(tensorObject)
-		if !ok {
-			return nil, fmt.Errorf("%s must be a tensor, not %s; make one with tensor(list)", name, brief(v))
-		}
-		var err error
-		if changed.Weights[name], err = fromArray(t.array(), old.Type()); err != nil {
-			return nil, fmt.Errorf("%s %w", name, err)
-		}
-		names = append(names, strconv.Quote(name)+": ...")
-	}
-	if err := changed.Validate(); err != nil {
-		return nil, err
-	}
-	return newModel(changed, m.Model, "model.with_weights({"+strings.Join(names, ", ")+"})"), nil
-}
-
-// fromArray returns an array as a tensor of a type, which must hold its values.
-func fromArray(a *array.Array, to kernels.DType) (*model.Tensor, error) {
-	t := &model.Tensor{Shape: slices.Clone(a.Shape())}
-	for _, x := range a.Values() {
-		switch integer := x == math.Trunc(x); {
-		case to == kernels.F32:
-			t.F32 = append(t.F32, float32(x))
-		case to == kernels.I8 && integer && math.Abs(x) <= math.MaxInt8:
-			t.I8 = append(t.I8, int8(x))
-		case to == kernels.I32 && integer && math.Abs(x) <= math.MaxInt32:
-			t.I32 = append(t.I32, int32(x))
-		default:
-			return nil, fmt.Errorf("holds %v values, and %g is not one; round and clip the tensor first", to, x)
-		}
-	}
-	return t, nil
 }
