@@ -24,6 +24,10 @@ const defaultBatch = 256
 // logits returns what a model makes of images that fit it. evaluate, predict and compare all share these results.
 func (c *cell) logits(function string, m *modelValue, images *data.Images, batch int) (*model.Tensor, error) {
 	const name = "logits"
+	if unobserved := m.Unobserved(); len(unobserved) > 0 {
+		c.note("%s: %d ranges of %s were never observed, so those values are not rounded; train it first, or give fake_quantize data",
+			function, len(unobserved), m.label())
+	}
 	request := store.Request{Function: "predict", Revision: predictRevision, Arguments: map[string]any{
 		"model": m.hash(), "images": images.Hash(), "batch": batch,
 	}}
