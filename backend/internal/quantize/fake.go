@@ -60,10 +60,10 @@ func Fake(ctx context.Context, r runner.Runner, m *model.Model, images *data.Ima
 	if err != nil {
 		return nil, nil, err
 	}
-	var histograms map[string]*runner.Histogram
+	var seen map[string]*runner.Channels
 	if images != nil {
-		job := runner.Calibrate{Model: p.float, Images: images, Values: slices.Sorted(maps.Values(p.measuredAt))}
-		if histograms, err = runner.Do(ctx, r, job, report); err != nil {
+		job := runner.Survey{Model: p.float, Images: images, Values: slices.Sorted(maps.Values(p.measuredAt))}
+		if seen, err = runner.Do(ctx, r, job, report); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -76,7 +76,7 @@ func Fake(ctx context.Context, r runner.Runner, m *model.Model, images *data.Ima
 			q.Watch, q.Rule, q.Bits = true, model.MovingAbsMax, 0
 		}
 		insertAfter(fake, end, &q)
-		startRange(fake, &q, histograms[p.measuredAt[name]])
+		startRange(fake, &q, seen[p.measuredAt[name]])
 	}
 	if images != nil && !m.Trained && o.Activations != model.MovingAbsMax {
 		notes = append(notes, fmt.Sprintf("the model is untrained, and %s is slow to forget the ranges that it has now; "+
@@ -154,19 +154,19 @@ func insertAfter(m *model.Model, value string, l *model.Layer) {
 	m.Layers = slices.Insert(m.Layers, 1+slices.IndexFunc(m.Layers, func(l model.Layer) bool { return l.Name == value }), *l)
 }
 
-// startRange gives a quantizer its tensors. Without a histogram they are PaddlePaddle's. With one, they are as if its
-// largest magnitude had been seen for so long that a moving average has settled there.
-func startRange(m *model.Model, l *model.Layer, h *runner.Histogram) {
+// startRange gives a quantizer its tensors. If nothing was seen they are PaddlePaddle's. Otherwise they are as if the
+// largest magnitude had come up for so long that a moving average has settled there.
+func startRange(m *model.Model, l *model.Layer, seen *runner.Channels) {
 	for _, p := range l.Params(model.Shape{}) {
 		m.Weights[p.Name] = model.Floats(p.Shape...)
 	}
 	state := m.Weights[l.Name+model.RangeState].F32
-	if h == nil {
+	if seen == nil {
 		state[model.RangeScale], state[model.RangeWeight], state[model.RangeSum] = 0.001, 1, 1
 		return
 	}
 	const settled = 1 / (1 - kernels.RangeMemory)
-	peak := float32(max(h.Max, -h.Min))
+	peak := max(largest(seen.Min), largest(seen.Max))
 	state[model.RangeScale], state[model.RangeWeight], state[model.RangeSum], state[model.RangeSteps] = peak, settled, settled*peak, 1
 	if l.Rule == model.RangeAbsMax {
 		m.Weights[l.Name+model.RangeWindow].F32[0] = peak

@@ -1,7 +1,6 @@
 package quantize
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -145,40 +144,31 @@ func (f *freezer) grids() (grids map[string]*model.Grid, clips map[string]int) {
 	return grids, clips
 }
 
-// fixWeights gives a layer of the integer model its weights, scales and bias. A batch norm on its own is a filter of one
-// weight. It reports whether every filter that has any effect kept the whole numbers that training saw.
-func (f *freezer) fixWeights(q *model.Model, l *model.Layer) (kept bool) {
+// fixWeights gives a layer of the integer model its weights, scales and bias. It reports whether every filter that has any
+// effect kept the whole numbers that training saw.
+func (f *freezer) fixWeights(q *model.Model, l *model.Layer) bool {
 	source, norm := f.fake.Layer(l.Name), f.norms[l.Name]
-	gains := slices.Repeat([]float32{1}, l.Channels)
+	folded := newFilters(q, l, source.Width(), false)
+	if source == norm { // A batch norm on its own has filters of one weight, which its scales hold exactly.
+		folded.store(q, l, inputGrid(q, l).Scale)
+		return true
+	}
+	steps, scales := f.fake.RoundedWeights(source)
 	if norm != nil {
-		scale, _ := f.fake.ScaleAndShift(norm)
-		gains = scale.F32
-	}
-	var steps, scales *model.Tensor
-	if source == norm {
-		steps, scales = &model.Tensor{Shape: []int{l.Channels, 1, 1, 1}, I8: make([]int8, l.Channels)}, model.Floats(l.Channels)
-		for k := range l.Channels {
-			steps.I8[k], scales.F32[k] = math.MaxInt8, 1.0/math.MaxInt8
+		gains, _ := f.fake.ScaleAndShift(norm)
+		for k, gain := range gains.F32 {
+			scales.F32[k] *= gain
 		}
-	} else {
-		steps, scales = f.fake.RoundedWeights(source)
 	}
-
-	bias, inputScale := cmp.Or(q.Weights[l.Name+model.Bias], model.Floats(l.Channels)), float64(inputGrid(q, l).Scale)
-	intBias, perFilter := &model.Tensor{Shape: bias.Shape, I32: make([]int32, l.Channels)}, steps.Len()/l.Channels
-	kept = true
-	for k, gain := range gains {
-		// A step stands for this much now. Unless the scale has to be raised, the ratio below is just its sign.
-		step, b := float64(scales.F32[k]*gain), float64(bias.F32[k])/inputScale
-		scales.F32[k] = float32(max(math.Abs(step), math.Abs(b)/maxBias, minScale))
-		scale, filter := float64(scales.F32[k]), steps.I8[k*perFilter:][:perFilter]
-		for i, w := range filter {
-			filter[i] = int8(math.RoundToEven(float64(w) * (step / scale)))
-			kept = kept && (filter[i] == w || filter[i] == -w || step == 0)
+	// The folded weights are whole multiples of these scales, so storing them changes at most their signs.
+	for k, scale := range scales.F32 {
+		folded.scales[k] = max(scale, -scale, minScale)
+	}
+	folded.store(q, l, inputGrid(q, l).Scale)
+	for i, w := range q.Weights[l.Name+model.Weight].I8 {
+		if w != steps.I8[i] && w != -steps.I8[i] && scales.F32[i/len(folded.weights[0])] != 0 {
+			return false
 		}
-		intBias.I32[k] = int32(math.RoundToEven(b / scale))
 	}
-	l.Bias, l.Bits = true, source.Bits
-	q.Weights[l.Name+model.Weight], q.Weights[l.Name+model.Bias], q.Weights[l.Name+model.WeightScale] = steps, intBias, scales
-	return kept
+	return true
 }

@@ -3,7 +3,7 @@
 usage: torch_fake.py PLAN.json IN.safetensors OUT.safetensors
 
 PLAN has the "Rates" of the steps, and a list of "Cases". IN holds the "images", the "labels" and the net's tensors.
-OUT gets, as "CASE/NAME", those tensors and each quantizer's range after the steps, the "losses", and the final "logits".
+OUT gets, as "CASE/NAME", those tensors and each quantizer's range after the steps, the "losses" and the "logits".
 The quantizers are written out from PaddlePaddle's definitions.
 """
 
