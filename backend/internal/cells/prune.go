@@ -32,7 +32,7 @@ func pruneFunction() *function {
 				"How channels are scored; the lowest go first. `auto` is `taylor` with data, and `group_norm` without. " +
 					"A function takes a layer's weights, and its name too if it has two parameters, and returns a score for each filter."},
 			{"scope=None", optional(oneOf(prune.Global, prune.Layer)), "Whether all layers are ranked together, or each loses the same share. By default, the method's own."},
-			{"round_to=None", optional(countKind), "The width of a pruned layer is a multiple of this: by default 1 with `ratio`, and 8 with `keep_macs`."},
+			{"round_to=None", optional(countKind), "The width of a pruned layer is a multiple of this: by default 1 with `ratio`, and 8 with `keep_macs`, or less if 8 cannot meet it."},
 			{"skip=[]", listOf("a list of layer names", text(""), 0), "Layers that keep all their filters. `\"layer1\"` also stands for `\"layer1.0.conv1\"`."},
 			{"seed=0", seedKind, "Decides the choice of `random`, and the order of the images."},
 			{"samples=1024", countKind, "The number of training images to use."},

@@ -22,8 +22,7 @@ type offer struct {
 	// price orders the offers, and then rank, the place of the first candidate among all.
 	price float64
 	rank  int
-	// macs is what would be left after it, and fits says whether the goal allows that.
-	macs int64
+	// fits says that it would not go past the goal.
 	fits bool
 }
 
@@ -33,7 +32,6 @@ type chooser struct {
 	Options
 	candidates []*candidate
 	families   []*family
-	ranks      map[*candidate]int
 	// counted lists the layers whose channels a ratio is a share of, and open counts the candidates' channels in each.
 	counted []int
 	open    []int
@@ -41,11 +39,11 @@ type chooser struct {
 	target, now int64
 }
 
-// overshoot is how far below its target a step may bring the MACs while a smaller step is to be had, as a share of it.
-const overshoot = 0.02
+// overshoot is how far the MACs may fall below their target and still count as close, as a share of it.
+const overshoot = 0.03
 
 func newChooser(g *graph, o Options, scores map[*unit]float64) *chooser {
-	h := &chooser{Options: o, ranks: map[*candidate]int{}, open: make([]int, len(g.Layers))}
+	h := &chooser{Options: o, open: make([]int, len(g.Layers))}
 	var units []*unit
 	for _, u := range g.units {
 		if _, scored := scores[u]; scored {
@@ -55,8 +53,8 @@ func newChooser(g *graph, o Options, scores map[*unit]float64) *chooser {
 	slices.SortStableFunc(units, func(a, b *unit) int { return cmp.Compare(scores[a], scores[b]) })
 	byUnit := map[*unit]*candidate{}
 	for rank, u := range units {
-		c := &candidate{unit: u, score: scores[u]}
-		h.candidates, h.ranks[c], byUnit[u] = append(h.candidates, c), rank, c
+		c := &candidate{unit: u, score: scores[u], rank: rank}
+		h.candidates, byUnit[u] = append(h.candidates, c), c
 		for _, s := range u.filters {
 			h.open[s.value]++
 		}
@@ -102,7 +100,7 @@ func (h *chooser) withinGoal(macs int64) bool {
 	return gone <= shareOf(h.Ratio, open)
 }
 
-// quote works out a family's next step. It has taken nothing if there is none, or if it would save no work that counts.
+// quote works out a family's next step. The offer is empty if there is none, or if it would save no work that counts.
 func (h *chooser) quote(f *family) offer {
 	for f.next < len(f.members) && f.members[f.next].gone {
 		f.next++
@@ -110,9 +108,10 @@ func (h *chooser) quote(f *family) offer {
 	if f.next == len(f.members) {
 		return offer{}
 	}
-	o := offer{taken: h.step(f.members[f.next]), rank: h.ranks[f.members[f.next]], macs: h.macs()}
+	o := offer{taken: h.step(f.members[f.next]), rank: f.members[f.next].rank}
 	defer putBack(o.taken...)
-	if o.fits = h.withinGoal(o.macs); o.taken == nil || h.KeepMACs > 0 && o.macs == h.now {
+	macs := h.macs()
+	if o.fits = h.withinGoal(macs); o.taken == nil || h.KeepMACs > 0 && macs == h.now {
 		return offer{}
 	}
 	var sum float64
@@ -128,7 +127,7 @@ func (h *chooser) quote(f *family) offer {
 	case !h.method.additive:
 		o.price = sum / float64(len(o.taken))
 	case h.KeepMACs > 0:
-		o.price = sum / float64(h.now-o.macs)
+		o.price = sum / float64(h.now-macs)
 	default:
 		o.price = sum / float64(filters)
 	}
@@ -139,49 +138,87 @@ func cheaper(a, b *family) int {
 	return cmp.Or(cmp.Compare(a.offer.price, b.offer.price), cmp.Compare(a.offer.rank, b.offer.rank))
 }
 
-func (h *chooser) accept(o offer) {
-	for _, c := range o.taken {
-		c.take()
-	}
-	h.now = o.macs
-}
-
 func (h *chooser) metMACs() bool { return h.KeepMACs > 0 && h.now <= h.target }
 
-// choose returns the units to remove.
-func (h *chooser) choose(ctx context.Context) (map[*unit]bool, error) {
+// plan is a list of steps.
+type plan [][]*candidate
+
+func (h *chooser) apply(p plan) {
+	for _, c := range slices.Concat(p...) {
+		c.take()
+	}
+	h.now = h.macs()
+}
+
+func (h *chooser) undo(p plan) {
+	putBack(slices.Concat(p...)...)
+	for _, f := range h.families {
+		f.next = 0
+	}
+	h.now = h.macs()
+}
+
+// bid takes the cheapest step until the goal is met or none is left. If it is strict, no step may go past the goal.
+func (h *chooser) bid(ctx context.Context, strict bool) (p plan) {
 	// A step hardly ever makes another family's cheaper, so only the offer that looks best is worked out again.
 	bidding := slices.Clone(h.families)
 	for _, f := range bidding {
 		f.offer.price = math.Inf(-1)
 	}
-	for len(bidding) > 0 && !h.metMACs() {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
+	for len(bidding) > 0 && !h.metMACs() && ctx.Err() == nil {
 		f := slices.MinFunc(bidding, cheaper)
-		if f.offer = h.quote(f); !f.offer.fits {
+		if f.offer = h.quote(f); f.offer.taken == nil || strict && !f.offer.fits {
 			bidding = slices.DeleteFunc(bidding, func(other *family) bool { return other == f })
 		} else if slices.MinFunc(bidding, cheaper) == f {
-			h.accept(f.offer)
+			p = append(p, f.offer.taken)
+			h.apply(p[len(p)-1:])
 		}
 	}
-	// Any step that is left goes too far, so the smallest is the last.
-	for h.KeepMACs > 0 && !h.metMACs() {
-		var last offer
-		for _, f := range h.families {
-			if o := h.quote(f); o.macs > last.macs {
-				last = o
-			}
+	return p
+}
+
+// relent undoes the steps that a large last one has made needless, the dearest first, and returns the rest.
+func (h *chooser) relent(p plan) (rest plan) {
+	for _, step := range slices.Backward(p) {
+		if h.undo(plan{step}); !h.metMACs() || h.excess() != nil {
+			h.apply(plan{step})
+			rest = append(rest, step)
 		}
-		if last.taken == nil {
-			break
-		}
-		h.accept(last)
 	}
+	return rest
+}
+
+// narrowing adds up how many times each layer has been halved.
+func (h *chooser) narrowing() (sum float64) {
+	for _, i := range h.counted {
+		sum += math.Log2(float64(h.values[i].size) / float64(h.values[i].left))
+	}
+	return sum
+}
+
+// choose takes the candidates to remove. If a target of MACs is out of reach, that is all that can go.
+func (h *chooser) choose(ctx context.Context) {
+	cheapest := h.bid(ctx, h.KeepMACs == 0)
+	if !h.metMACs() || h.withinGoal(h.now) {
+		return
+	}
+	if cheapest = h.relent(cheapest); h.withinGoal(h.now) {
+		return
+	}
+	// Smaller steps may land closer. They are not worth it if they gut the cheap layers to spare a costly one.
+	limit := 2 * h.narrowing()
+	h.undo(cheapest)
+	if closest := h.bid(ctx, true); !h.metMACs() || h.narrowing() > limit {
+		h.undo(closest)
+		h.apply(cheapest)
+	}
+}
+
+// gone returns the units that have been taken.
+func (h *chooser) gone() map[*unit]bool {
 	gone := map[*unit]bool{}
 	for _, c := range h.candidates {
 		gone[c.unit] = c.gone
 	}
-	return gone, nil
+	return gone
 }

@@ -16,7 +16,9 @@ type tally struct {
 // candidate is a unit that may be removed.
 type candidate struct {
 	*unit
-	score  float64
+	score float64
+	// rank is its place among all candidates, from the lowest score up.
+	rank   int
 	family *family
 	// tallies has one for each channel that goes with it.
 	tallies []*tally

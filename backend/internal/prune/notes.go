@@ -108,7 +108,7 @@ func (h *chooser) nothingToPrune() error {
 	} else if why == "" {
 		why = "the model has no conv or dense layer"
 	}
-	return fmt.Errorf("no channel can be removed: %s", why)
+	return fmt.Errorf("%w: %s", ErrNothing, why)
 }
 
 func (h *chooser) unreachable() error {

@@ -42,7 +42,8 @@ type Options struct {
 	Score func(layer string, weights *model.Tensor) ([]float64, error) `json:"-"`
 	// Scope is Global or Layer, and by default the method's own.
 	Scope string
-	// RoundTo is what the width of a pruned layer is a multiple of: by default 1 with Ratio, and 8 with KeepMACs.
+	// RoundTo is what the width of a pruned layer is a multiple of: by default 1 with Ratio, and 8 with KeepMACs, or
+	// the first of 4, 2 and 1 that meets it if 8 does not.
 	RoundTo int
 	// Skip names layers that keep all their filters.
 	Skip model.Names
@@ -57,8 +58,11 @@ type Options struct {
 	method method
 }
 
-// ErrUnreachable is wrapped by the error for a KeepMACs that no pruning of the model meets.
-var ErrUnreachable = errors.New("out of reach")
+// The errors for a goal that the model cannot meet wrap one of these.
+var (
+	ErrUnreachable = errors.New("out of reach")
+	ErrNothing     = errors.New("no channel can be removed")
+)
 
 // Check reports what is wrong with the options, or with pruning this model at all.
 func (o Options) Check(m *model.Model) error {
@@ -102,6 +106,7 @@ func Model(ctx context.Context, m *model.Model, o Options) (*model.Model, []stri
 	if err := o.Check(m); err != nil {
 		return nil, nil, err
 	}
+	stated := o.RoundTo != 0
 	if o = o.settled(); o.method.name == "taylor" && o.Slopes == nil {
 		return nil, nil, errors.New(`the method "taylor" needs gradients; give it data, or use "group_norm"`)
 	}
@@ -117,14 +122,24 @@ func Model(ctx context.Context, m *model.Model, o Options) (*model.Model, []stri
 	if len(scored) == 0 && (o.KeepMACs == 0 && o.Ratio > 0 || o.KeepMACs > 0 && !h.metMACs()) {
 		return nil, nil, h.nothingToPrune()
 	}
-	gone, err := h.choose(ctx)
-	if err != nil {
+	h.choose(ctx)
+	for o.KeepMACs > 0 && !h.metMACs() && !stated && h.RoundTo > 1 {
+		finer := o
+		finer.RoundTo = h.RoundTo / 2
+		h = newChooser(g, finer, scored)
+		h.choose(ctx)
+	}
+	if err := ctx.Err(); err != nil {
 		return nil, nil, err
 	} else if o.KeepMACs > 0 && !h.metMACs() {
 		return nil, nil, h.unreachable()
 	}
-	pruned := g.without(gone)
-	return pruned, h.notes(pruned), pruned.Validate()
+	pruned := g.without(h.gone())
+	notes := h.notes(pruned)
+	if h.RoundTo != o.RoundTo {
+		notes = append(notes, fmt.Sprintf("keep_macs=%g is out of reach with round_to=%d, so round_to is %d", o.KeepMACs, o.RoundTo, h.RoundTo))
+	}
+	return pruned, notes, pruned.Validate()
 }
 
 // Prunable lists the conv and dense layers of a valid model that have filters which can be removed. Layers whose filters
