@@ -21,7 +21,7 @@ func sections() []section {
 		{"Augmentations", transformFunctions()},
 		{"Optimizers", optimFunctions()},
 		{"Measuring", []*function{evaluateFunction(), predictFunction(), benchmarkFunction(), compareFunction(), programFunction()}},
-		{"Compressing", []*function{quantizeFunction(), pruneFunction(), sparsifyFunction(), clusterFunction(), compressFunction()}},
+		{"Compressing", []*function{quantizeFunction(), fakeQuantizeFunction(), freezeFunction(), pruneFunction(), sparsifyFunction(), clusterFunction(), analyzeFunction(), compressFunction()}},
 		{"Showing and saving", []*function{exportFunction(), reportFunction(), showFunction(), tableFunction(), tensorFunction(), paramFunction(), checkFunction()}},
 	}
 }
