@@ -155,7 +155,9 @@ func insertAfter(m *model.Model, value string, l *model.Layer) {
 }
 
 // startRange gives a quantizer its tensors. If nothing was seen they are PaddlePaddle's. Otherwise they are as if the
-// largest magnitude had come up for so long that a moving average has settled there.
+// largest magnitude had come up for so long that a moving average has settled there. In an untrained model it has no weight
+// in the average: batch norms without statistics make values very unlike those of training, and clipping them all would
+// make the straight-through gradients explode.
 func startRange(m *model.Model, l *model.Layer, seen *runner.Channels) {
 	for _, p := range l.Params(model.Shape{}) {
 		m.Weights[p.Name] = model.Floats(p.Shape...)
@@ -165,9 +167,11 @@ func startRange(m *model.Model, l *model.Layer, seen *runner.Channels) {
 		state[model.RangeScale], state[model.RangeWeight], state[model.RangeSum] = 0.001, 1, 1
 		return
 	}
-	const settled = 1 / (1 - kernels.RangeMemory)
-	peak := max(largest(seen.Min), largest(seen.Max))
-	state[model.RangeScale], state[model.RangeWeight], state[model.RangeSum], state[model.RangeSteps] = peak, settled, settled*peak, 1
+	peak, weight := max(largest(seen.Min), largest(seen.Max)), float32(0)
+	if m.Trained {
+		weight = 1 / (1 - kernels.RangeMemory)
+	}
+	state[model.RangeScale], state[model.RangeWeight], state[model.RangeSum], state[model.RangeSteps] = peak, weight, weight*peak, 1
 	if l.Rule == model.RangeAbsMax {
 		m.Weights[l.Name+model.RangeWindow].F32[0] = peak
 	}

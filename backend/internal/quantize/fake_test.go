@@ -105,6 +105,7 @@ func TestCalibratedRangesKeepAModelCloseToFloat(t *testing.T) {
 // The pixels are the same in training, so the input's range must stay where calibration put it, under every rule.
 func TestTrainingGoesOnFromCalibratedRanges(t *testing.T) {
 	f := setUp(t, dropoutsAndCeilings())
+	f.float.Trained = true
 	for _, rule := range model.ActivationRules {
 		o := UsualFake()
 		o.Activations = rule
@@ -114,6 +115,21 @@ func TestTrainingGoesOnFromCalibratedRanges(t *testing.T) {
 			after[model.RangeScale] > 1.00001*want || after[model.RangeScale] < 0.95*want {
 			t.Errorf("%s: the range starts at %g and goes to %v, for pixels up to %g", rule, before, after, want)
 		}
+	}
+}
+
+// Until it has been trained, this batch norm makes far smaller values at inference than in training.
+func TestAnUntrainedModelsAverageStartsAfresh(t *testing.T) {
+	f := setUp(t, modeltest.Tangle())
+	f.float.Weights["norm.running_var"].F32, f.float.Weights["norm.bias"] = slices.Repeat([]float32{1e9}, 10), model.Floats(10)
+	fake, _ := f.fake(UsualFake())
+	blind, _, err := Fake(t.Context(), nil, f.float, nil, UsualFake(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	reach := func(m *model.Model) float32 { return m.Weights["relu3.quant.range"].F32[model.RangeScale] }
+	if before, after, want := reach(fake), reach(f.tune(fake)), reach(f.tune(blind)); before > 0.01 || after < want {
+		t.Errorf("the range goes from %g to %g, and without images to %g", before, after, want)
 	}
 }
 
