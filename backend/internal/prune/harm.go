@@ -10,8 +10,9 @@ import (
 
 // The two methods here estimate the harm of removing a unit.
 
-// groupNorm scores a unit by its share of the squared weights of the layers that read it, times its share of those
-// that make it.
+// groupNorm scores a unit by the squared weights that make its channels, times its share of those that read them.
+// The scale of one layer's weights says nothing beside another's, so a family's scores are then made to add up to the
+// number of layers that it narrows.
 func groupNorm(s *scorer, family []*unit) ([]float64, error) {
 	scores := make([]float64, len(family))
 	for i, u := range family {
@@ -28,14 +29,26 @@ func groupNorm(s *scorer, family []*unit) ([]float64, error) {
 		}
 		scores[i] = made * read
 	}
-	var total float64
+	total, layers := 0.0, s.narrowed(family[0])
 	for _, x := range scores {
 		total += x
 	}
 	for i := range scores {
-		scores[i] *= float64(len(family[0].filters)) / cmp.Or(total, 1)
+		scores[i] *= float64(layers) / cmp.Or(total, 1)
 	}
 	return steepen(scores), nil
+}
+
+// narrowed counts the layers that mix a unit's channels: those that make them, and those that read them.
+func (g *graph) narrowed(u *unit) (count int) {
+	for _, at := range slices.CompactFunc(slices.Clone(u.slots), func(a, b slot) bool { return a.value == b.value }) {
+		for _, layer := range append([]int{at.value}, g.readers[at.value]...) {
+			if g.mixes(layer) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func square(x float64) float64 { return x * x }

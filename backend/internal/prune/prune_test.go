@@ -292,3 +292,17 @@ func TestImportedModels(t *testing.T) {
 		})
 	}
 }
+
+// A unit of a grouped or depthwise convolution has many filters, which must not make it seem precious.
+func TestAutoThinsGroupsBeforeItStarvesStreams(t *testing.T) {
+	for arch, c := range map[string]struct{ grouped, stream string }{
+		"resnext50_32x4d": {"layer3.1.conv2", "layer1.0.conv3"},
+		"mobilenet_v2":    {"features.3.conv.1.0", "features.3.conv.2"},
+	} {
+		m := build(t, arch, zoo.Options{Multiplier: 0.5})
+		pruned, _ := prune(t, m, Options{KeepMACs: 0.5, RoundTo: 1})
+		if pruned.Layer(c.grouped).Groups == m.Layer(c.grouped).Groups || 2*pruned.Layer(c.stream).Channels < m.Layer(c.stream).Channels {
+			t.Errorf("%s is left with %v", arch, widths(pruned))
+		}
+	}
+}
