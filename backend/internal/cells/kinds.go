@@ -164,12 +164,6 @@ func either(kinds ...kind) kind {
 
 func optional(k kind) kind { return either(k, none) }
 
-// forNow marks a kind as narrower than the parameter is meant to be.
-func forNow(k kind) kind {
-	k.wants += " in this version"
-	return k
-}
-
 // series joins words as a sentence does: "a, b or c".
 func series(words []string) string {
 	if len(words) < 2 {

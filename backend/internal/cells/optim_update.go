@@ -113,6 +113,14 @@ func (c *cell) updateOptions(a arguments, m *model.Model) (o optim.Options, rate
 			return o, 0, errors.New("frozen leaves no layer to train")
 		}
 		c.note("train: %d of the %d layers with weights are frozen, and the first that learns is %s", len(o.Frozen), len(o.Frozen)+len(learning), learning[0])
+		if err := c.checkHeldRanges(m, o.Frozen); err != nil {
+			return o, 0, err
+		}
+	}
+	if o.Slimming = single(a, "slimming"); o.Slimming > 0 &&
+		len(optim.Learners(m, func(l *model.Layer) bool { return l.Kind == model.BatchNorm && !slices.Contains(o.Frozen, l.Name) })) == 0 {
+		o.Slimming = 0
+		c.note("train: slimming has no effect, because the model has no batch norm that learns")
 	}
 	if f := get[*freezing](a, "gradient_freezing"); f != nil {
 		o.Freezing = f.Freezing

@@ -45,7 +45,7 @@ func trainFunction() *function {
 			"Each call starts a new optimizer and schedule, unless it is told to `resume`. " +
 			"The result is stored, and an unfinished call continues from its last checkpoint. [training.md](training.md) is the manual.",
 		params: []parameter{
-			{"model", modelKind, "The float model to start from."},
+			{"model", modelKind, "The float or fake-quantized model to start from. Its masks and shared weights are kept."},
 			{"data", dataKind, "Its training part is learned, and its validation part is scored."},
 		},
 		options: slices.Concat([]parameter{
@@ -55,8 +55,8 @@ func trainFunction() *function {
 			{"schedule=schedules.cosine()", scheduleKind, "The factor on the learning rate. A function gets steps counted from 0."},
 			{"augment=[]", listOf("a list such as [transforms.flip()]", instance[*transform](""), 0), "How training images are varied."},
 			{"smoothing=0", belowOne, "The share of each label that is spread over the classes."},
-			{"slimming=0", forNow(number("0", func(x float64) bool { return x == 0 })), "A penalty on the scales of batch norms."},
-			{"teacher=None", forNow(none), "A model to learn from."},
+			{"slimming=0", nonNegative, "This times the sign of each batch norm's scale is added to that scale's gradient, which readies a model for `prune`."},
+			{"teacher=None", optional(modelKind), "A model of any kind whose answers are learned beside the labels. It needs the model's classes, and its height and width."},
 			{`precision="auto"`, precisionKind, "The arithmetic. `auto` is `bf16` on a GPU that has it, and otherwise `fp32`."},
 			{"seed=0", seedKind, "Decides the order of the images, their augmentation, and what dropout drops."},
 			{`smoothing_over="all"`, oneOf("all", "others"), "Whether the true class gets its part of `smoothing`, as in PyTorch, or only the others do, as in MindSpore."},
@@ -70,7 +70,7 @@ func trainFunction() *function {
 			{"stop_after=None", optional(epochKind), "The epoch after which to stop, before the schedule ends."},
 			{"resume=False", boolean, "Continue the schedule that `model` is a checkpoint of, from its epoch and with its optimizer's state. " +
 				"Give the other options again: `epochs` is still the whole length."},
-		}, update[1:]),
+		}, update[1:], teacherParameters()),
 		run: runTrain,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"pith/backend/internal/runner"
@@ -51,7 +52,7 @@ func (c *cell) resolveTrain(a arguments) (*trainCall, error) {
 		Model: m.Model, Batch: get[int](a, "batch"), Balanced: get[bool](a, "balanced"), Seed: int64(get[int](a, "seed")),
 		ValEvery: get[int](a, "val_every"), ValFrom: get[int](a, "val_from"), TopK: get[int](a, "top_k"),
 	}}
-	for _, resolve := range []func(*cell, arguments) error{t.resolveEpochs, t.resolveImages, t.resolveUpdates} {
+	for _, resolve := range []func(*cell, arguments) error{t.resolveEpochs, t.resolveImages, t.resolveUpdates, t.resolveTeacher} {
 		if err := resolve(c, a); err != nil {
 			return nil, err
 		}
@@ -173,6 +174,11 @@ func (t *trainCall) noteChanges(c *cell, m *modelValue) {
 	if before["rates"] != t.key["rates"] {
 		c.note("train: the schedule is not the checkpoint's: the learning rate goes from %.4g to %.4g",
 			m.History[len(m.History)-1].Rate, t.Rates[t.Start*t.stepsPerEpoch()])
+	}
+	for _, name := range []string{"slimming", "teacher"} {
+		if !reflect.DeepEqual(before[name], t.key[name]) {
+			c.note("train: %s is not the checkpoint's, so the loss differs from that of an unbroken run", name)
+		}
 	}
 	if before["batch"] != t.Batch || before["seed"] != t.Seed || before["train"] != t.key["train"] {
 		c.note("train: batch, seed or the training images are not the checkpoint's, so the batches differ from those of an unbroken run")

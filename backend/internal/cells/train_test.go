@@ -52,6 +52,7 @@ func TestEveryOptionReachesTheKeyAndTheWeights(t *testing.T) {
 		"augment=[transforms.color_jitter()]", "augment=[transforms.color_jitter(0)]", "augment=[transforms.cutout()]",
 		"augment=[transforms.cutout(chance=0.5)]", "balanced=True", "smoothing=0.1, smoothing_over='others'",
 		"epochs=3, stop_after=1", "precision='bf16'", "precision='fp16'",
+		"teacher=fresh", "teacher=build_model('lenet', data, seed=1)", "teacher=fresh, temperature=1", "teacher=fresh, teacher_weight=1",
 	} {
 		key := b.run("print(train(fresh, data, batch=16, " + options + ").weights['fc3.bias'].tolist())").Keys[0]
 		if other, ok := keys[key]; ok {

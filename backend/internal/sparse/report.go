@@ -99,7 +99,7 @@ type Row struct {
 func Describe(m *model.Model) (rows []Row) {
 	for _, name := range m.FilterLayers() {
 		l, w := m.Layer(name), m.Weights[name+model.Weight]
-		row := Row{Layer: name, Pattern: Dense, Inputs: w.Shape[1], Weights: w.Len(), Zeros: zeros(w.F32) + zeros(w.I8), Obstacle: "it is not 2:4"}
+		row := Row{Layer: name, Pattern: Dense, Inputs: w.Shape[1], Weights: w.Len(), Zeros: w.Zeros(), Obstacle: "it is not 2:4"}
 		switch mask := m.Weights[name+model.Mask]; {
 		case l.Masked && isTwoOfFour(mask):
 			row.Pattern, row.Obstacle = TwoOfFour, offCores(l, w)
@@ -115,13 +115,4 @@ func Describe(m *model.Model) (rows []Row) {
 		rows = append(rows, row)
 	}
 	return rows
-}
-
-func zeros[T float32 | int8](values []T) (count int) {
-	for _, x := range values {
-		if x == 0 {
-			count++
-		}
-	}
-	return count
 }

@@ -86,7 +86,7 @@ func TestAConvolutionIsTheMatrixOfItsTransposedWeights(t *testing.T) {
 		got, padded := matrix(sparse), append(matrix(conv), make([]float32, 2*inputs)...)
 		same(t, method, got, sparsify(t, dense(inputs, padded...), o).Weights["fc.weight"].F32[:len(got)])
 		for four := range slices.Chunk(got, 4) {
-			if zeros(four) < 2 {
+			if (&model.Tensor{F32: four}).Zeros() < 2 {
 				t.Fatalf("%s keeps %v", method, four)
 			}
 		}
