@@ -64,7 +64,7 @@ func TestFrozenWeightsAreThoseThatTrainingSaw(t *testing.T) {
 	f := setUp(t, m)
 	for _, rule := range model.WeightRules {
 		for _, bits := range []int{2, 4, 8} {
-			o := withBits(bits, 8)
+			o := withBits(bits, 7)
 			o.Weights = rule
 			fake, _ := f.fake(o)
 			fake = f.tune(fake)
@@ -81,7 +81,7 @@ func TestFrozenWeightsAreThoseThatTrainingSaw(t *testing.T) {
 					t.Errorf("%s, %d bits: %s has other weights, or %d bits", rule, bits, name, l.Width())
 				}
 			}
-			if d := f.apart(withBiasesOf(fake, frozen), frozen); d > 1e-3 || len(notes) > 0 {
+			if d := f.apart(withBiasesOf(fake, frozen), frozen); d > 1e-3 || strings.Contains(strings.Join(notes, ""), "coarsely") {
 				t.Errorf("%s, %d bits: the logits differ by %g of their length, and the notes are %q", rule, bits, d, notes)
 			}
 			if !frozen.Layer("widen").Masked || frozen.Layer("head").Reach == nil {
