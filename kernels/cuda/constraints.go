@@ -29,8 +29,8 @@ func (b *builder) mask(o *kernels.Mask) {
 func (b *builder) tie(o *kernels.Tie) {
 	rows := kernels.Pieces(download[int32](b, o.Starts), pieceMembers)
 	count := len(rows) / kernels.PieceLen
-	typed, list := constrained(o.X, o.Rounded)
-	arguments := append(list, upload(b, kernels.I32, rows, len(rows)), o.Members, b.temporary(kernels.F32, count, 2))
+	typed, arguments := constrained(o.X, o.Rounded)
+	arguments = append(arguments, upload(b, kernels.I32, rows, len(rows)), o.Members, b.temporary(kernels.F32, count, 2))
 	for _, name := range []string{"tie_sums", "tie_means"} {
 		b.launch(scalar(source.Optim, typed.Type), name, line(count*lineThreads), arguments...)
 	}

@@ -48,8 +48,11 @@ mask = fresh.weights["fc2.weight"].abs().gt(0.05)
 masked = sparsify(fresh, {"conv1": 0.5, "fc1": "2:4", "fc2.weight": mask}, method="mask_2d_best")
 shared = cluster(masked, 3, skip=["conv2"])`)
 	b.notesHave("4 of the 5 conv and dense layers now share at most 8 values", "left alone, as skip says: conv2")
-	b.run("tuned = train(shared, data, batch=16, optimizer=optim.adam())")
+	b.run(`
+recipe = dict(epochs=2, batch=16, optimizer=optim.adam())
+tuned = train(train(shared, data, stop_after=1, **recipe), data, resume=True, **recipe)`)
 	b.gives(map[string]string{
+		`tuned.weights == train(shared, data, **recipe).weights`: "True",
 		`masked.lineage[-1]`:                                          `sparsify(model, pattern={"conv1": 0.5, "fc1": "2:4", "fc2.weight": ...}, method="mask_2d_best")`,
 		`tuned.weights["fc2.weight"].abs().gt(0) == mask`:             "True",
 		`tuned.sparsity["pattern"]`:                                   `["unstructured", "dense", "2:4", "unstructured", "dense"]`,

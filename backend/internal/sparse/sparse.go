@@ -81,11 +81,12 @@ func Sparsify(ctx context.Context, m *model.Model, o Options) (sparse *model.Mod
 
 // check refuses a model that the named pass cannot work on.
 func check(m *model.Model, skip model.Names, pass string) error {
-	if m.Quantized() {
+	switch {
+	case m.Quantized():
 		return fmt.Errorf("model is an integer model; %s the float or fake-quantized one, and then quantize or freeze the result", pass)
-	} else if len(m.FilterLayers()) == 0 {
+	case len(m.FilterLayers()) == 0:
 		return errors.New("model has no conv or dense layer")
-	} else if !slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return l.HasFilters() && !skip.Has(&l) }) {
+	case !slices.ContainsFunc(m.Layers, func(l model.Layer) bool { return l.HasFilters() && !skip.Has(&l) }):
 		return fmt.Errorf("skip leaves no layer to %s", pass)
 	}
 	return skip.Check("skip", m)
