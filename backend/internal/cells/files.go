@@ -35,8 +35,9 @@ func exportFunction() *function {
 	return &function{
 		name: "export",
 		help: "Writes a file inside the workspace, in the format that its extension names. A model is written as `.safetensors`, " +
-			"`.onnx` or `.onnx.gz`, which `load_model` reads, and a quantized one also as `.tflite`. A fake-quantized model is frozen for all but " +
-			"the first. [model-files.md](model-files.md) has the formats. A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
+			"`.onnx` or `.onnx.gz`, which `load_model` reads, and a quantized one also as `.tflite`, or its ranges as `.cache`, a TensorRT calibration table. " +
+			"A fake-quantized model is frozen for all but the first. [model-files.md](model-files.md) has the formats. " +
+			"A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
 			"In a CSV file, text that a spreadsheet would run as a formula gets an apostrophe in front.",
 		params: []parameter{
 			{"value", either(modelKind, instance[*tableValue]("a table")), "What to write."},

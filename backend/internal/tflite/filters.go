@@ -46,9 +46,9 @@ func (s site) convolve(x *tensor, f filters, w model.Window) *tensor {
 	op, shape, axis := opConv, []int{count, w.Size[0], w.Size[1], channels / f.groups}, 0
 	weights := transposed(f.weights, channels/f.groups, area)
 	options := []any{padding, w.Stride[1], w.Stride[0], s.activation(), w.Gap[1] + 1, w.Gap[0] + 1}
-	switch {
-	case f.groups == 1:
-	case f.groups == channels:
+	switch f.groups {
+	case 1:
+	case channels:
 		op, shape, axis = opDepthwise, []int{1, w.Size[0], w.Size[1], count}, channelAxis
 		weights, options = transposed(f.weights, count, area), slices.Insert(options, 3, any(count/channels))
 	default:
