@@ -23,23 +23,26 @@ import (
 type Options struct {
 	// Threads is the most threads that work at once. Zero means one for every core that the process may use.
 	Threads int
-	// Portable chooses the kernels written in Go, even where the processor could run the assembly.
+	// Set chooses one of Sets. If it is empty, the environment variable PITH_CPU may, and otherwise the fastest runs.
+	Set string
+	// Portable chooses the kernels written in Go, whatever Set and PITH_CPU say.
 	Portable bool
 }
 
 type device struct {
 	micro *micro.Set
-	team  *team
+	// refused is why the device compiles nothing, if its options were wrong.
+	refused error
+	team    *team
 	// shared is the scratch memory through which the stages of one op pass values.
 	shared arena
 }
 
-// New returns a CPU device. Its threads sleep while it is idle, and end when it is closed.
+// New returns a CPU device. Its threads sleep while it is idle, and end when it is closed. If the options
+// fail their Check, so does every Compile.
 func New(options Options) kernels.Device {
-	d := &device{micro: micro.Fastest()}
-	if options.Portable {
-		d.micro = micro.Portable()
-	}
+	d := &device{}
+	d.micro, d.refused = options.kernels()
 	if options.Threads <= 0 {
 		options.Threads = runtime.GOMAXPROCS(0)
 	}

@@ -30,8 +30,8 @@ type jury struct {
 	others []kernels.Device
 }
 
-func newJury(t testing.TB, portable bool) jury {
-	with := func(threads int) kernels.Device { return open(t, Options{Threads: threads, Portable: portable}) }
+func newJury(t testing.TB, set string) jury {
+	with := func(threads int) kernels.Device { return open(t, Options{Threads: threads, Set: set}) }
 	return jury{Device: with(1), others: []kernels.Device{with(2), with(5)}}
 }
 
@@ -102,8 +102,8 @@ func (t trial) Free() {
 	}
 }
 
-// A narrowed device offers only some precisions. One mechanism serves both 16-bit types, and the portable kernels
-// differ in it only by their conversions, so TestConformance and TestRunAllocatesNothing take one type each.
+// A narrowed device offers only some precisions. One mechanism serves both 16-bit types, and the sets of kernels
+// differ in it only by their conversions, so TestConformance and TestRunAllocatesNothing take one type each, on one set.
 type narrowed struct {
 	kernels.Device
 	precisions []kernels.Precision
@@ -118,8 +118,11 @@ func (n narrowed) Traits() kernels.Traits {
 }
 
 func TestConformance(t *testing.T) {
-	t.Run("fastest", func(t *testing.T) { devicetest.Run(t, at(newJury(t, false), kernels.FP32, kernels.BFloat16)) })
-	t.Run("portable", func(t *testing.T) { devicetest.Run(t, at(newJury(t, true), kernels.FP32)) })
+	precisions := []kernels.Precision{kernels.FP32, kernels.BFloat16}
+	for _, set := range Sets() {
+		t.Run(set, func(t *testing.T) { devicetest.Run(t, at(newJury(t, set), precisions...)) })
+		precisions = precisions[:1]
+	}
 }
 
 func BenchmarkOneThread(b *testing.B)  { devicetest.Benchmark(b, open(b, Options{Threads: 1})) }

@@ -103,8 +103,8 @@ func TestHalvesConvertExactly(t *testing.T) {
 	same := func(a, b float32) bool {
 		return math.Float32bits(a) == math.Float32bits(b) || math.IsNaN(float64(a)) && math.IsNaN(float64(b))
 	}
-	for _, portable := range []bool{false, true} {
-		d := open(t, Options{Portable: portable})
+	for _, set := range Sets() {
+		d := open(t, Options{Set: set})
 		for _, half := range []kernels.DType{kernels.BF16, kernels.F16} {
 			all, wide := filled(t, half, func(i int) uint16 { return uint16(i) }, 1<<16), noise(t, 1<<16)
 			near := filled(t, kernels.F32, func(i int) float32 {
@@ -115,7 +115,7 @@ func TestHalvesConvertExactly(t *testing.T) {
 			run(t, compile(t, d, &kernels.Convert{X: all, Y: wide}, &kernels.Convert{X: near, Y: rounded}))
 			for i, bits := range host.View[uint16](rounded) {
 				if v := floats(near)[i]; !same(half.Widen(bits), half.Widen(half.Round(v))) || !same(floats(wide)[i/3], half.Widen(uint16(i/3))) {
-					t.Fatalf("%v, portable %v: %g rounds to %#x, and %#x widens to %g", half, portable, v, bits, i/3, floats(wide)[i/3])
+					t.Fatalf("%v, %s: %g rounds to %#x, and %#x widens to %g", half, set, v, bits, i/3, floats(wide)[i/3])
 				}
 			}
 		}

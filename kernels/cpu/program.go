@@ -78,6 +78,9 @@ type compiler struct {
 }
 
 func (d *device) Compile(ops []kernels.Op, _ kernels.Options) (kernels.Program, error) {
+	if d.refused != nil {
+		return nil, d.refused
+	}
 	c := &compiler{device: d, program: &program{team: d.team}}
 	twins, err := c.program.makeTwins(ops)
 	if err != nil {

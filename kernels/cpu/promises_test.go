@@ -74,13 +74,18 @@ func (m meter) Compile(ops []kernels.Op, options kernels.Options) (kernels.Progr
 }
 
 func TestRunAllocatesNothing(t *testing.T) {
-	devicetest.Run(t, at(meter{open(t, Options{Threads: 2})}, kernels.FP32, kernels.Float16))
-	devicetest.Run(t, at(meter{open(t, Options{Threads: 2, Portable: true})}, kernels.FP32))
+	precisions := []kernels.Precision{kernels.FP32, kernels.Float16}
+	for _, set := range Sets() {
+		t.Run(set, func(t *testing.T) {
+			devicetest.Run(t, at(meter{open(t, Options{Threads: 2, Set: set})}, precisions...))
+		})
+		precisions = precisions[:1]
+	}
 }
 
 func TestAnImageDoesNotDependOnItsBatch(t *testing.T) {
-	for _, portable := range []bool{false, true} {
-		d := open(t, Options{Threads: 3, Portable: portable})
+	for _, set := range Sets() {
+		d := open(t, Options{Threads: 3, Set: set})
 		for _, c := range []devicetest.Conv{
 			square(19, 8, 16, 24, 3, 1, 1), square(9, 4, 72, 72, 3, 1, 1), square(7, 9, 3, 13, 5, 2, 1),
 			square(29, 1, 200, 10, 1, 1, 1), square(5, 7, 20, 20, 3, 1, 20),
@@ -97,7 +102,7 @@ func TestAnImageDoesNotDependOnItsBatch(t *testing.T) {
 			for _, n := range []int{0, c.N / 2, c.N - 1} {
 				alone := infer(filled(t, kernels.F32, func(i int) float32 { return floats(batch)[n*c.H*c.W*c.C+i] }, 1, c.H, c.W, c.C))
 				if !slices.Equal(alone, together[n*len(alone):][:len(alone)]) {
-					t.Errorf("%v, portable %v: image %d comes out differently alone", c, portable, n)
+					t.Errorf("%v, %s: image %d comes out differently alone", c, set, n)
 				}
 			}
 		}
@@ -125,9 +130,10 @@ func TestIntegerSumsAreExactAtTheLimits(t *testing.T) {
 				}))
 				return floats(y)
 			}
-			for _, portable := range []bool{false, true} {
-				if !slices.Equal(sums(open(t, Options{Portable: portable})), sums(reference.New())) {
-					t.Errorf("%s of %d channels, portable %v: the sums differ from the reference's", name, channels, portable)
+			want := sums(reference.New())
+			for _, set := range Sets() {
+				if !slices.Equal(sums(open(t, Options{Set: set})), want) {
+					t.Errorf("%s of %d channels, %s: the sums differ from the reference's", name, channels, set)
 				}
 			}
 		}

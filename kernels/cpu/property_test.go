@@ -21,10 +21,18 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// eachDevice checks a property on random cases, with both sets of kernels. The portable one also checks the bounds of
+// juries returns a jury for each of Sets.
+func juries(t *testing.T) (all []kernels.Device) {
+	for _, set := range Sets() {
+		all = append(all, newJury(t, set))
+	}
+	return all
+}
+
+// eachDevice checks a property on random cases, with any set of kernels. The portable one also checks the bounds of
 // every plan.
 func eachDevice(t *testing.T, draw func(*rapid.T) []devicetest.Case) {
-	devices := []kernels.Device{newJury(t, false), newJury(t, true)}
+	devices := juries(t)
 	rapid.Check(t, func(t *rapid.T) {
 		for _, c := range draw(t) {
 			devicetest.Check(t, rapid.SampledFrom(devices).Draw(t, "device"), kernels.FP32, c)
@@ -170,11 +178,12 @@ func manyTasks() []devicetest.Case {
 }
 
 func TestManyTasks(t *testing.T) {
-	fastest, portable := newJury(t, false), newJury(t, true)
+	devices := juries(t)
 	for _, c := range manyTasks() {
 		t.Run(c.Name, func(t *testing.T) {
-			devicetest.Check(t, fastest, kernels.FP32, c)
-			devicetest.Check(t, portable, kernels.FP32, c)
+			for _, d := range devices {
+				devicetest.Check(t, d, kernels.FP32, c)
+			}
 		})
 	}
 }

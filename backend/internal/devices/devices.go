@@ -34,11 +34,11 @@ func gpuIndex(choice string) (int, error) {
 	return int(index), nil
 }
 
-// Require fails if a choice names a GPU that cannot be opened. Work opens its device only when it needs one, and that
-// may be after an hour, or never.
+// Require fails if a choice names a GPU that cannot be opened, or PITH_CPU names kernels that cannot run. Work opens
+// its device only when it needs one, and that may be after an hour, or never.
 func Require(choice string) error {
 	if !strings.HasPrefix(choice, "cuda") {
-		return nil
+		return cpu.Options{}.Check()
 	}
 	r, _, err := Open(choice, 0)
 	if err != nil {
@@ -64,7 +64,11 @@ func Open(choice string, threads int) (r runner.Runner, note string, err error) 
 		}
 		note = fmt.Sprintf("Running on the CPU: %v (pith doctor says more).", err)
 	}
-	return runner.Local(cpu.New(cpu.Options{Threads: threads})), note, nil
+	options := cpu.Options{Threads: threads}
+	if err := options.Check(); err != nil {
+		return nil, "", err
+	}
+	return runner.Local(cpu.New(options)), note, nil
 }
 
 func openGPU(index int) (runner.Runner, error) {

@@ -41,6 +41,23 @@ func TestDoctorSaysHowToGetCUDA(t *testing.T) {
 	}
 }
 
+func TestTheEnvironmentChoosesTheKernels(t *testing.T) {
+	for value, want := range map[string]string{"portable": ", portable Go, ", "mmx": `not available: PITH_CPU is "mmx"`} {
+		t.Setenv("PITH_CPU", value)
+		var out strings.Builder
+		if Doctor(&out, 1); !strings.Contains(out.String(), want) {
+			t.Errorf("with %s, the doctor says %q", value, out.String())
+		}
+		r, _, err := Open("cpu", 1)
+		if bad := value == "mmx"; (err != nil) != bad || (Require("auto") != nil) != bad {
+			t.Errorf("with %s, Open gave %v and Require gave %v", value, err, Require("auto"))
+		}
+		if err == nil {
+			r.Close()
+		}
+	}
+}
+
 func TestExplain(t *testing.T) {
 	for printed, want := range map[string]string{
 		"pith-cuda: error while loading shared libraries: libcuda.so.1: cannot open shared object file": "no NVIDIA driver is installed",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"strings"
 	"time"
 
 	"pith/kernels/cpu"
@@ -21,9 +22,7 @@ var remedies = map[error]string{
 
 // Doctor describes the devices and libraries that it finds, and how to get the missing ones.
 func Doctor(w io.Writer, threads int) {
-	device := cpu.New(cpu.Options{Threads: threads})
-	defer device.Close()
-	fmt.Fprintf(w, "cpu: %s\n", device.Traits().Hardware)
+	fmt.Fprintln(w, "cpu:", cpuReport(cpu.Options{Threads: threads}))
 
 	report, err := cudaReport()
 	if err == nil {
@@ -36,6 +35,15 @@ func Doctor(w io.Writer, threads int) {
 			fmt.Fprintf(w, "  %s\n", remedy)
 		}
 	}
+}
+
+func cpuReport(options cpu.Options) string {
+	if err := options.Check(); err != nil {
+		return fmt.Sprint("not available: ", err)
+	}
+	device := cpu.New(options)
+	defer device.Close()
+	return fmt.Sprintf("%s\n  PITH_CPU can choose among these kernels: %s", device.Traits().Hardware, strings.Join(cpu.Sets(), ", "))
 }
 
 func cudaReport() (string, error) {

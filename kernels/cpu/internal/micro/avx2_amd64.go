@@ -1,14 +1,9 @@
 package micro
 
-import "golang.org/x/sys/cpu"
-
-// Fastest returns the best kernels that this processor can run.
-func Fastest() *Set {
+// avx2 returns the kernels for processors that have AVX2 and FMA.
+func avx2() *Set {
 	s := Portable()
-	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
-		return s
-	}
-	s.Name = "AVX2"
+	s.Name, s.Key = "AVX2", "avx2"
 	vectorize(&s.Dense, denseAVX2)
 	vectorize(&s.Depthwise, depthwiseAVX2)
 	vectorize(&s.IntDense, intDenseAVX2)

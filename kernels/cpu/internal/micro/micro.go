@@ -20,8 +20,8 @@ type Kernel[P any] func(p P, lo, hi int)
 
 // Set holds one implementation of every kernel.
 type Set struct {
-	// Name is the instruction set, as users see it.
-	Name string
+	// Name is the instruction set, as users see it, and Key the word by which they choose it.
+	Name, Key string
 
 	Dense, Depthwise       Kernel[Product[float32, FloatOutput]]
 	IntDense, IntDepthwise Kernel[Product[int16, IntOutput]]
@@ -63,7 +63,7 @@ type Set struct {
 // Portable returns the kernels that run on any processor.
 func Portable() *Set {
 	return &Set{
-		Name:  "portable Go",
+		Name: "portable Go", Key: "portable",
 		Dense: dense, Depthwise: depthwise, IntDense: intDense, IntDepthwise: intDepthwise,
 		Patches: patches, Gradients: gradients, IntPatches: intPatches, Tiles: tiles, IntTiles: intTiles,
 		MaxPool: maxPool, MaxPoolGrad: maxPoolGrad, IntMaxPool: intMaxPool,

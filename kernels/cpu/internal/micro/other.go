@@ -2,8 +2,8 @@
 
 package micro
 
-// Fastest returns the best kernels that this processor can run.
-func Fastest() *Set { return Portable() }
+// Sets returns every set of kernels that this processor can run, the fastest first.
+func Sets() []*Set { return []*Set{Portable()} }
 
 // FlushDenormals does nothing here: arm64 computes with denormal numbers at full speed.
 func FlushDenormals() (previous uint32) { return 0 }
