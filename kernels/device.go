@@ -42,7 +42,24 @@ type Traits struct {
 	// The engine widens layers to it with zeros where it can, but every op must be right at any count.
 	// image is set for a program's input, which has few channels and gets no gradient.
 	Pad func(channels int, t DType, image bool) int
+	// Fusions lists the optional forms of ops that the device runs.
+	Fusions Fusions
 }
+
+// Fusions is a set of optional forms of ops. Each does the work of several plain ops, which every device runs.
+type Fusions uint
+
+// The fusions.
+const (
+	// FuseReLU6 is that Activation.
+	FuseReLU6 Fusions = 1 << iota
+)
+
+// AllFusions is what the reference device offers.
+const AllFusions = ^Fusions(0)
+
+// Has reports whether a fusion is in the set.
+func (set Fusions) Has(f Fusions) bool { return set&f == f }
 
 // Precision is a choice of float arithmetic.
 type Precision string

@@ -55,4 +55,6 @@ type Activation uint8
 const (
 	Linear Activation = iota
 	ReLU
+	// ReLU6 keeps values from 0 to 6. Only Conv, Normalize and Add take it, and only on a device with FuseReLU6.
+	ReLU6
 )

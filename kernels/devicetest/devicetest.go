@@ -29,6 +29,7 @@ func Run(t *testing.T, device kernels.Device) {
 				return
 			}
 			runCases(t, device, precision, slices.Concat(poolCases(), normCases(), elementCases(), generalCases(), stepCases(), augmentCases(), optimCases(), fakeCases()))
+			runCases(t, device, precision, fusedCases(device.Traits().Fusions))
 		})
 	}
 	t.Run("int8", func(t *testing.T) { runCases(t, device, kernels.FP32, integerCases()) })

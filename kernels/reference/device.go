@@ -23,6 +23,7 @@ func (device) Traits() kernels.Traits {
 		Hardware:   "plain Go, 1 thread",
 		Precisions: []kernels.Precision{kernels.FP32, kernels.BFloat16, kernels.Float16},
 		Pad:        func(channels int, _ kernels.DType, _ bool) int { return channels },
+		Fusions:    kernels.AllFusions,
 	}
 }
 

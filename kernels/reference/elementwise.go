@@ -3,8 +3,11 @@ package reference
 import "pith/kernels"
 
 func activate(a kernels.Activation, v float64) float64 {
-	if a == kernels.ReLU {
+	switch a {
+	case kernels.ReLU:
 		return max(v, 0)
+	case kernels.ReLU6:
+		return min(max(v, 0), 6)
 	}
 	return v
 }

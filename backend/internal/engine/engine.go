@@ -40,8 +40,9 @@ type machine struct {
 	arena      kernels.Buffer
 	arenaBytes int
 	programs   map[int]kernels.Program
-	// compiled holds the ops of each program, for Listing.
+	// compiled holds the ops of each program, and owners the layer that each came from.
 	compiled [][]kernels.Op
+	owners   map[kernels.Op]string
 }
 
 func newMachine(device kernels.Device, m *model.Model, images *Images, precision kernels.Precision, picks int) (*machine, error) {
@@ -58,7 +59,7 @@ func newMachine(device kernels.Device, m *model.Model, images *Images, precision
 	}
 	c := &machine{
 		device: device, model: m, layout: layout, precision: precision, images: images,
-		operands: map[operandKey]*kernels.Tensor{}, programs: map[int]kernels.Program{},
+		operands: map[operandKey]*kernels.Tensor{}, programs: map[int]kernels.Program{}, owners: map[kernels.Op]string{},
 	}
 	c.table = c.statics.constant(pixelTable(m.Input, precision.DType()))
 	c.picks = c.statics.zeros(kernels.I32, picks, kernels.PickLen)
@@ -120,7 +121,7 @@ func (c *machine) compile(keys []int, build func(key int) (ops []kernels.Op, res
 	}
 	var planned []*kernels.Tensor
 	for i := range lists {
-		lists[i] = fuse(lists[i], results[i])
+		lists[i] = fuse(lists[i], results[i], c.device.Traits().Fusions)
 		tensors, bytes := plan(lists[i], results[i])
 		planned, c.arenaBytes = append(planned, tensors...), max(c.arenaBytes, bytes)
 	}

@@ -11,7 +11,7 @@ import (
 //
 // Every tensor is written by one op, and weights change only at the end of a step, so an op may move to any place
 // after its inputs are written and before its outputs are read.
-func fuse(ops []kernels.Op, results []*kernels.Tensor) []kernels.Op {
+func fuse(ops []kernels.Op, results []*kernels.Tensor, offered kernels.Fusions) []kernels.Op {
 	f := &fuser{ops: slices.Clone(ops), writer: map[*kernels.Tensor]int{}, readers: map[*kernels.Tensor]int{}}
 	for _, t := range results {
 		f.readers[t]++
@@ -26,6 +26,10 @@ func fuse(ops []kernels.Op, results []*kernels.Tensor) []kernels.Op {
 		switch o := o.(type) {
 		case *kernels.Add:
 			f.addIntoWriter(i, o)
+		case *kernels.Map:
+			if offered.Has(kernels.FuseReLU6) && o.Function == relu6 {
+				f.addIntoWriter(i, &kernels.Add{Activation: kernels.ReLU6, A: o.X, Y: o.Y})
+			}
 		case *kernels.NormalizeGradSums:
 			f.maskIntoSums(i, o)
 		case *kernels.MaxPool:
@@ -41,6 +45,8 @@ func fuse(ops []kernels.Op, results []*kernels.Tensor) []kernels.Op {
 	}
 	return slices.DeleteFunc(f.ops, func(o kernels.Op) bool { return o == nil })
 }
+
+var relu6 = kernels.Function{Kind: kernels.Clip, Beta: 6}
 
 type fuser struct {
 	// ops has nil where an op was merged away.
