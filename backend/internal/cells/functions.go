@@ -20,7 +20,7 @@ func sections() []section {
 		{"Schedules", scheduleFunctions()},
 		{"Augmentations", transformFunctions()},
 		{"Optimizers", optimFunctions()},
-		{"Measuring", []*function{evaluateFunction(), predictFunction(), benchmarkFunction(), compareFunction(), programFunction()}},
+		{"Measuring", []*function{evaluateFunction(), predictFunction(), benchmarkFunction(), compareFunction(), profileFunction(), programFunction()}},
 		{"Compressing", []*function{quantizeFunction(), fakeQuantizeFunction(), freezeFunction(), pruneFunction(), sparsifyFunction(), clusterFunction(), analyzeFunction(), compressFunction()}},
 		{"Showing and saving", []*function{exportFunction(), reportFunction(), showFunction(), tableFunction(), tensorFunction(), paramFunction(), checkFunction()}},
 	}

@@ -27,9 +27,11 @@ func (f *forward) lower(roots ...node) []kernels.Op {
 
 func (c *machine) forward(x *kernels.Tensor) *forward {
 	f := &forward{graph: newGraph(), machine: c, layout: c.layout, batch: x.Shape[0]}
+	f.owners = c.owners
 	f.values = map[string]node{model.InputName: f.leaf(x)}
 	for i := range c.model.Layers {
 		l := &c.model.Layers[i]
+		f.layer = l.Name
 		y := f.integerLayer(l)
 		if y == nil {
 			if y = f.floatLayer(l); l.ReLU {
@@ -39,6 +41,7 @@ func (c *machine) forward(x *kernels.Tensor) *forward {
 		}
 		f.values[l.Name] = y
 	}
+	f.layer = lossPart
 	return f
 }
 

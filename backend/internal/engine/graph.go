@@ -19,6 +19,9 @@ type graph struct {
 	placed  map[node]bool
 	// taps holds what each convolution's filter gradient is made of, by its filters.
 	taps map[node]tap
+	// layer is the one that new ops belong to. owners receives that of each op that is lowered.
+	layer  string
+	owners map[kernels.Op]string
 }
 
 // tap is a layer's input, and the gradient of its output.
@@ -27,7 +30,7 @@ type tap struct{ x, dy node }
 func newGraph() *graph {
 	return &graph{
 		exprs: gorgonia.NewGraph(), tensors: map[node]*kernels.Tensor{}, leaves: map[*kernels.Tensor]node{},
-		placed: map[node]bool{}, taps: map[node]tap{},
+		placed: map[node]bool{}, taps: map[node]tap{}, owners: map[kernels.Op]string{},
 	}
 }
 
@@ -45,7 +48,13 @@ func (g *graph) leaf(t *kernels.Tensor) node {
 // apply adds an op whose result is out. Gorgonia can only object to types, and those are derived from the tensors
 // here, so a failure is a fault in this package.
 func (g *graph) apply(o op, out *kernels.Tensor, inputs ...node) node {
-	o.serial, o.out = len(g.tensors), out
+	o.serial, o.out, o.layer = len(g.tensors), out, g.layer
+	if gradients := o.gradients; gradients != nil {
+		o.gradients = func(in []node, out, dOut node) []node {
+			g.layer = o.layer
+			return gradients(in, out, dOut)
+		}
+	}
 	for _, in := range inputs {
 		o.in = append(o.in, g.tensor(in))
 	}
@@ -103,6 +112,7 @@ func (g *graph) lower(roots ...node) []kernels.Op {
 		need(root)
 	}
 	var ops []kernels.Op
+	var layer string
 	// A node is made after its inputs, so the order of making is an order of running.
 	for _, n := range slices.SortedFunc(maps.Keys(needed), func(a, b node) int { return cmp.Compare(a.ID(), b.ID()) }) {
 		var in tensors
@@ -112,9 +122,10 @@ func (g *graph) lower(roots ...node) []kernels.Op {
 		// Gorgonia adds just one kind of node: the sum of the gradients of a value that has several readers.
 		kernel := sumKernel
 		if o, ours := n.Op().(*op); ours {
-			kernel = o.kernel
+			kernel, layer = o.kernel, o.layer
 		}
 		ops = append(ops, kernel(in, g.tensor(n)))
+		g.owners[ops[len(ops)-1]] = layer
 	}
 	return ops
 }

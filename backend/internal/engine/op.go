@@ -34,6 +34,7 @@ type op struct {
 	// The graph fills in the rest. Gorgonia merges nodes whose hashes collide without comparing their inputs, so
 	// each op has a serial number to set it apart.
 	serial int
+	layer  string
 	in     tensors
 	out    *kernels.Tensor
 }

@@ -21,10 +21,10 @@ type response struct {
 }
 
 func init() {
-	for _, job := range []any{Train{}, Predict{}, Survey{}, Calibrate{}, Patches{}, Slopes{}, Statistics{}, Time{}, List{}, Differ{}} {
+	for _, job := range []any{Train{}, Predict{}, Survey{}, Calibrate{}, Patches{}, Slopes{}, Statistics{}, Time{}, List{}, Profile{}, Differ{}} {
 		gob.Register(job)
 	}
-	for _, result := range []any{Train{}.result(), Predict{}.result(), Survey{}.result(), Calibrate{}.result(), Patches{}.result(), Slopes{}.result(), Time{}.result(), List{}.result(), Differ{}.result()} {
+	for _, result := range []any{Train{}.result(), Predict{}.result(), Survey{}.result(), Calibrate{}.result(), Patches{}.result(), Slopes{}.result(), Time{}.result(), List{}.result(), Profile{}.result(), Differ{}.result()} {
 		gob.Register(result)
 	}
 }

@@ -27,6 +27,7 @@ type timed interface {
 	Run(batch int) error
 	Bytes() int
 	Listing() []engine.Line
+	Pieces() ([]engine.Piece, error)
 	Close()
 }
 
