@@ -1,88 +1,119 @@
-"""Time Pith and its peers in turn on this machine, and print the ratios as a Markdown table.
+"""Time Pith and its peers in turn on this Linux machine, and print the ratios as a Markdown table.
 
-Each row alternates between its two sides, and gives the median of the rounds' ratios with their range. Rates from
-different runs of this script should not be compared: a shared machine's speed drifts.
+A row's sides take turns. Its ratio is against the fastest of its peers, as the median of the rounds with their range.
+Rates from different runs of this script should not be compared: a shared machine's speed drifts.
 """
 
 import argparse
 import os
-import re
 import shutil
-import statistics
 import subprocess
-import sys
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
-HERE = Path(__file__).resolve().parent
-PITH = HERE.parent / "bin" / "pith"
+import numpy as np
+from PIL import Image
+from sides import HERE, PITH, Measurement, Peer, Pith, Setting, seconds_to_first_step
 
-# Without these, glibc gives PyTorch's buffers back to the kernel after every step, which costs it up to a quarter.
-TUNED_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(4 << 30), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+Side = Pith | Peer
+
+
+@dataclass(frozen=True)
+class Ratio:
+    peers: tuple[Side, ...]
+    aim: float
 
 
 @dataclass(frozen=True)
 class Row:
     model: str
     batch: int
-    work: str  # train, or int8 for inference
-    peer: str  # PyTorch's mode, or float for Pith's own float inference
+    ours: Pith
+    ratios: tuple[Ratio, ...]
 
+    def title(self) -> str:
+        return f"`{self.model}` {self.ours.name}, batch {self.batch}"
+
+
+def row(model: str, batch: int, ours: Pith, aim: float, *peers: Side) -> Row:
+    return Row(model, batch, ours, (Ratio(peers, aim),))
+
+
+TRAIN, FLOAT, INT8 = Pith("training", "train"), Pith("inference", "infer"), Pith("int8 inference", "infer", "int8")
+BF16 = Pith("bf16 inference", "infer", precision="bf16")
+TORCH = [Peer(f"PyTorch, {mode}", "train", mode) for mode in ("eager", "compiled")]
+ORT_INT8 = (
+    Ratio((Peer("ONNX Runtime, exact", "onnx", "exact"),), 1.5),
+    Ratio((Peer("ONNX Runtime, default", "onnx", "default"),), 1),
+)
+INFERENCE = [(model, batch) for model in ("resnet20", "resnet18", "mobilenet_v2") for batch in (1, 100)]
 
 ROWS = {
     "cpu": [
-        Row("lenet", 128, "train", "eager"),
-        Row("resnet20", 128, "train", "eager"),
-        Row("resnet18", 16, "train", "eager"),
-        Row("lenet", 1, "int8", "float"),
-        Row("lenet", 100, "int8", "float"),
-        Row("resnet20", 1, "int8", "float"),
-        Row("resnet20", 100, "int8", "float"),
-        Row("resnet18", 1, "int8", "float"),
+        row("lenet", 128, TRAIN, 2, *TORCH),
+        row("resnet20", 128, TRAIN, 1.4, *TORCH),
+        row("resnet18", 16, TRAIN, 1.1, *TORCH),
+        row("mobilenet_v2", 16, TRAIN, 1.1, *TORCH),
+        *(row(model, batch, FLOAT, 1.1, Peer("ONNX Runtime", "onnx", "float")) for model, batch in INFERENCE),
+        *(Row(model, batch, INT8, ORT_INT8) for model, batch in INFERENCE),
+        row("resnet20", 100, Pith("inference at half the MACs", "infer", "pruned"), 1.5, Pith("Pith, dense", "infer")),
+        row("resnet18", 1, Pith("inference at half the MACs", "infer", "pruned"), 1.5, Pith("Pith, dense", "infer")),
+        row(
+            "resnet20",
+            128,
+            Pith("training on two threads", "train", threads=2),
+            1.8,
+            Pith("Pith, one", "train", threads=1),
+        ),
     ],
     "cuda": [
-        Row("resnet20", 128, "train", "graph"),
-        Row("resnet50", 256, "train", "eager"),
-        Row("resnet50", 256, "int8", "float"),
+        row("resnet20", 128, TRAIN, 1.5, *TORCH),
+        *(row(model, 256, TRAIN, 1.15, *TORCH) for model in ("resnet18", "resnet50", "mobilenet_v2")),
+        row("resnet50", 256, Pith("quantization-aware training", "train", "fake"), 0.75, Pith("Pith, float", "train")),
+        row("resnet50", 256, BF16, 1.2, Peer("PyTorch, compiled", "infer", "compiled")),
+        row("resnet50", 256, INT8, 1.3, Pith("Pith, bf16", "infer", precision="bf16")),
+        row("resnet50", 256, Pith("training from JPEG files", "photographs"), 0.9, Pith("Pith, synthetic", "train")),
     ],
 }
 
 
-def output(command: list[str], environment: dict[str, str] | None = None) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (environment or {}))
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
+def write_photographs(folder: Path, count: int) -> None:
+    """Write smooth random pictures of the size that is usual in ImageNet."""
+    random = np.random.default_rng(0)
+    for i in range(count):
+        (folder / str(i % 2)).mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray(random.integers(256, size=(24, 32, 3), dtype=np.uint8))
+        picture.resize((500, 375)).save(folder / str(i % 2) / f"{i}.jpg")
 
 
-@dataclass(frozen=True)
-class Bench:
-    device: str
-    threads: int
-    notebook: str
+def report(r: Row, setting: Setting, rounds: int) -> None:
+    if r.ours.work == "photographs":
+        write_photographs(setting.workspace / "photographs", 40 * r.batch)
+    taken: dict[Side, list[Measurement]] = {s: [] for s in (r.ours, *(p for ratio in r.ratios for p in ratio.peers))}
+    with ExitStack() as running:
+        measures = {side: running.enter_context(side.start(setting)) for side in taken}
+        for _ in range(rounds):
+            for side, measure in measures.items():
+                taken[side].append(measure())
 
-    def pith(self, row: Row, work: str) -> float:
-        settings = [f"--set=model={row.model}", f"--set=batch={row.batch}", f"--set=work={work}"]
-        printed = output(
-            [str(PITH), "run", self.notebook, f"--device={self.device}", f"--threads={self.threads}", *settings]
+    def rate(side: Side) -> float:
+        return median(m.images_per_s for m in taken[side])
+
+    def mebibytes(side: Side) -> int:
+        return max(m.memory for m in taken[side]) >> 20
+
+    for ratio in r.ratios:
+        peer = max(ratio.peers, key=rate)
+        times = [a.images_per_s / b.images_per_s for a, b in zip(taken[r.ours], taken[peer], strict=True)]
+        print(
+            f"| {r.title()} | {rate(r.ours):,.1f} | {peer.name} | {rate(peer):,.1f} "
+            f"| {median(times):.2f} ({min(times):.2f} to {max(times):.2f}) | {ratio.aim:g} "
+            f"| {mebibytes(r.ours):,} | {min(map(mebibytes, ratio.peers)):,} |",
+            flush=True,
         )
-        return float(re.findall(r"^images_per_s (\S+)$", printed, re.MULTILINE)[0])
-
-    def peer(self, row: Row) -> float:
-        if row.peer == "float":
-            return self.pith(row, "float")
-        arguments = [self.device, row.model, str(row.batch), row.peer, f"--threads={self.threads}"]
-        return float(output([sys.executable, str(HERE / "torch_train.py"), *arguments], TUNED_MALLOC))
-
-    def report(self, row: Row, rounds: int) -> str:
-        pairs = [(self.pith(row, row.work), self.peer(row)) for _ in range(rounds)]
-        ratios = [ours / theirs for ours, theirs in pairs]
-        ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-        work = "training" if row.work == "train" else "int8 inference"
-        peer = "Pith, float" if row.peer == "float" else f"PyTorch, {row.peer}"
-        ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        return f"| `{row.model}` {work}, batch {row.batch} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ratio} |"
 
 
 def main() -> None:
@@ -91,15 +122,22 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--model", help="time only this model's rows")
+    parser.add_argument("--work", default="", help="time only the rows whose titles hold this text")
     args = parser.parse_args()
 
-    print(output([str(PITH), "doctor"]))
-    print("| Work | Pith, images/s | Against | Its images/s | Ratio (range) |\n|---|--:|---|--:|--:|", flush=True)
-    with tempfile.TemporaryDirectory() as workspace:
-        bench = Bench(args.device, args.threads, str(shutil.copy(HERE / "speed.pith.md", workspace)))
-        for row in ROWS[args.device]:
-            if args.model in (None, row.model):
-                print(bench.report(row, args.rounds), flush=True)
+    subprocess.run([PITH, "doctor"], check=True)
+    print("\n| Work | Images/s | Against | Its images/s | Ratio (range) | Aim | MiB | Its MiB |")
+    print("|---|--:|---|--:|--:|--:|--:|--:|", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(HERE / "speed.pith.md", folder)
+        for r in ROWS[args.device]:
+            if args.model in (None, r.model) and args.work in r.title():
+                report(r, Setting(Path(folder), args.device, args.threads, r.model, r.batch), args.rounds)
+        if args.device == "cuda" and args.model in (None, "resnet50") and args.work in "first step":
+            setting = Setting(Path(folder), args.device, args.threads, "resnet50", 256)
+            print(
+                f"\nThe first step of `resnet50`, with nothing cached: {seconds_to_first_step(setting):.1f} s (aim: 5)"
+            )
 
 
 if __name__ == "__main__":
