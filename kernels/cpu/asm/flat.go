@@ -70,12 +70,14 @@ func add(hasB bool) {
 func affine(hasOther bool) {
 	values, other, y, floor := floats("X"), floats("Other"), floats("Y"), spread(number("Floor"))
 	mean, scale, shift, gain := floats("Mean"), floats("Scale"), floats("Shift"), floats("Gain")
+	ceiling := ceilingOf("Ceiling")
 	sweep(func(here cursor) {
 		v := vector(here(shift))
 		x.VFMADD231PS(here(scale), apply(x.VSUBPS, here(mean), vector(here(values))), v)
 		if hasOther {
 			x.VFMADD231PS(here(gain), vector(here(other)), v)
 		}
+		lower(v, ceiling)
 		raise(v, floor)
 		x.VMOVUPS(v, here(y))
 	})

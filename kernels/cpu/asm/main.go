@@ -26,7 +26,9 @@ const (
 
 // The predicates of VCMPPS.
 const (
+	equal     = operand.U8(0x00)
 	unordered = operand.U8(0x03)
+	atLeast   = operand.U8(0x1d)
 	greater   = operand.U8(0x1e)
 )
 
@@ -147,6 +149,24 @@ func zeros() reg.VecVirtual {
 
 // raise sets v to max(v, floor). VMAXPS answers its first operand when either is NaN, so NaN passes through.
 func raise(v, floor reg.VecVirtual) { x.VMAXPS(v, floor, v) }
+
+// lower sets v to min(v, ceiling), and lets NaN through likewise.
+func lower(v, ceiling reg.VecVirtual) { x.VMINPS(v, ceiling, v) }
+
+// ifLimited runs body unless a ceiling is zero, which stands for none.
+func ifLimited(path string, body func()) {
+	skip := newLabel("skip")
+	x.CMPL(number(path), operand.U8(0))
+	x.JEQ(skip)
+	body()
+	mark(skip)
+}
+
+// ceilingOf spreads a ceiling. None becomes a NaN, which lower ignores and no value reaches.
+func ceilingOf(path string) reg.VecVirtual {
+	v := spread(number(path))
+	return apply(x.VORPS, v, apply(x.VCMPPS, equal, zeros(), v))
+}
 
 var labels int
 

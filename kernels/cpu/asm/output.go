@@ -52,6 +52,12 @@ func (t tile) finishFloats() {
 	ifPresent("Output.Addend", func() {
 		t.byPlace("Output.Addend", 4, func(sum reg.VecVirtual, addend operand.Mem) { x.VADDPS(addend, sum, sum) })
 	})
+	ifLimited("Output.Ceiling", func() {
+		ceiling := spread(number("Output.Ceiling"))
+		for _, sum := range slices.Concat(t.sums...) {
+			lower(sum, ceiling)
+		}
+	})
 	t.storeFloats("Output.Y", "Output.Floor")
 }
 

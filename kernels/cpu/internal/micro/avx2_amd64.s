@@ -189,6 +189,23 @@ skip9:
 	VADDPS 32(DX)(R10*4), Y11, Y11
 
 skip10:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip11
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip11:
 	VBROADCASTSS p_Output_Floor+208(FP), Y12
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -221,11 +238,11 @@ skip10:
 
 lower5:
 	CMPQ DX, $0x03
-	JLT  lower11
+	JLT  lower12
 
 	// 4 rows by 16 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip12
+	JEQ        skip13
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -241,7 +258,7 @@ lower5:
 	PREFETCHT0 (DX)(R8*4)
 	PREFETCHT0 (DX)(R9*4)
 
-skip12:
+skip13:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -274,9 +291,9 @@ skip12:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed14
+	JEQ     summed15
 
-tap13:
+tap14:
 	MOVQ         (R11)(R10*8), R12
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
@@ -294,9 +311,9 @@ tap13:
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         R9, DX
 	INCQ         R10
-	JNE          tap13
+	JNE          tap14
 
-summed14:
+summed15:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -306,7 +323,7 @@ summed14:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip15
+	JEQ     skip16
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y8
 	VADDPS  Y8, Y0, Y0
@@ -319,9 +336,9 @@ summed14:
 	VADDPS  Y8, Y5, Y5
 	VADDPS  Y8, Y7, Y7
 
-skip15:
+skip16:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip16
+	JEQ    skip17
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -333,7 +350,20 @@ skip15:
 	VADDPS (DX)(R8*4), Y6, Y6
 	VADDPS 32(DX)(R8*4), Y7, Y7
 
-skip16:
+skip17:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip18
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+
+skip18:
 	VBROADCASTSS p_Output_Floor+208(FP), Y8
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -356,10 +386,10 @@ skip16:
 	ADDQ         $0x04, CX
 	JMP          tile3
 
-lower11:
+lower12:
 	// 2 rows by 16 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip18
+	JEQ        skip20
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -371,7 +401,7 @@ lower11:
 	PREFETCHT0 (DX)(SI*4)
 	PREFETCHT0 (DX)(DI*4)
 
-skip18:
+skip20:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -396,9 +426,9 @@ skip18:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed20
+	JEQ     summed22
 
-tap19:
+tap21:
 	MOVQ         (R9)(R8*8), R10
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y5
@@ -410,9 +440,9 @@ tap19:
 	VFMADD231PS  Y6, Y5, Y3
 	ADDQ         DI, DX
 	INCQ         R8
-	JNE          tap19
+	JNE          tap21
 
-summed20:
+summed22:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -420,7 +450,7 @@ summed20:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip21
+	JEQ     skip23
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -429,9 +459,9 @@ summed20:
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y3, Y3
 
-skip21:
+skip23:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip22
+	JEQ    skip24
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -439,7 +469,16 @@ skip21:
 	VADDPS (DX)(SI*4), Y2, Y2
 	VADDPS 32(DX)(SI*4), Y3, Y3
 
-skip22:
+skip24:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip25
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip25:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -461,21 +500,21 @@ test2:
 	LEAQ 16(AX), CX
 	CMPQ CX, hi+224(FP)
 	JLE  loop1
-	JMP  test24
+	JMP  test27
 
-loop23:
+loop26:
 	MOVQ $0x00000000, CX
 
-tile25:
+tile28:
 	MOVQ p_Rows_len+32(FP), DX
 	SUBQ CX, DX
-	JLE  done26
+	JLE  done29
 	CMPQ DX, $0x05
-	JLT  lower27
+	JLT  lower30
 
 	// 6 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip28
+	JEQ        skip31
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -495,7 +534,7 @@ tile25:
 	PREFETCHT0 (DX)(R10*4)
 	PREFETCHT0 (DX)(R11*4)
 
-skip28:
+skip31:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -530,9 +569,9 @@ skip28:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed30
+	JEQ     summed33
 
-tap29:
+tap32:
 	MOVQ         (R13)(R12*8), R14
 	VMOVUPS      (DX), Y6
 	VBROADCASTSS (BX)(R14*4), Y7
@@ -549,9 +588,9 @@ tap29:
 	VFMADD231PS  Y7, Y6, Y5
 	ADDQ         R11, DX
 	INCQ         R12
-	JNE          tap29
+	JNE          tap32
 
-summed30:
+summed33:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -563,7 +602,7 @@ summed30:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip31
+	JEQ     skip34
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -573,9 +612,9 @@ summed30:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip31:
+skip34:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip32
+	JEQ    skip35
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -585,7 +624,18 @@ skip31:
 	VADDPS (DX)(R9*4), Y4, Y4
 	VADDPS (DX)(R10*4), Y5, Y5
 
-skip32:
+skip35:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip36
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+
+skip36:
 	VBROADCASTSS p_Output_Floor+208(FP), Y6
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -602,15 +652,15 @@ skip32:
 	VMAXPS       Y5, Y6, Y5
 	VMOVUPS      Y5, (DX)(R10*4)
 	ADDQ         $0x06, CX
-	JMP          tile25
+	JMP          tile28
 
-lower27:
+lower30:
 	CMPQ DX, $0x03
-	JLT  lower33
+	JLT  lower37
 
 	// 4 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip34
+	JEQ        skip38
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -626,7 +676,7 @@ lower27:
 	PREFETCHT0 (DX)(R8*4)
 	PREFETCHT0 (DX)(R9*4)
 
-skip34:
+skip38:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -655,9 +705,9 @@ skip34:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed36
+	JEQ     summed40
 
-tap35:
+tap39:
 	MOVQ         (R11)(R10*8), R12
 	VMOVUPS      (DX), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
@@ -670,9 +720,9 @@ tap35:
 	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         R9, DX
 	INCQ         R10
-	JNE          tap35
+	JNE          tap39
 
-summed36:
+summed40:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -682,7 +732,7 @@ summed36:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip37
+	JEQ     skip41
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -690,9 +740,9 @@ summed36:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip37:
+skip41:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip38
+	JEQ    skip42
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -700,7 +750,16 @@ skip37:
 	VADDPS (DX)(DI*4), Y2, Y2
 	VADDPS (DX)(R8*4), Y3, Y3
 
-skip38:
+skip42:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip43
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip43:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -713,12 +772,12 @@ skip38:
 	VMAXPS       Y3, Y4, Y3
 	VMOVUPS      Y3, (DX)(R8*4)
 	ADDQ         $0x04, CX
-	JMP          tile25
+	JMP          tile28
 
-lower33:
+lower37:
 	// 2 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip40
+	JEQ        skip45
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -730,7 +789,7 @@ lower33:
 	PREFETCHT0 (DX)(SI*4)
 	PREFETCHT0 (DX)(DI*4)
 
-skip40:
+skip45:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -753,9 +812,9 @@ skip40:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed42
+	JEQ     summed47
 
-tap41:
+tap46:
 	MOVQ         (R9)(R8*8), R10
 	VMOVUPS      (DX), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
@@ -764,9 +823,9 @@ tap41:
 	VFMADD231PS  Y3, Y2, Y1
 	ADDQ         DI, DX
 	INCQ         R8
-	JNE          tap41
+	JNE          tap46
 
-summed42:
+summed47:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -774,21 +833,28 @@ summed42:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip43
+	JEQ     skip48
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip43:
+skip48:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip44
+	JEQ    skip49
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
 	VADDPS (DX)(SI*4), Y1, Y1
 
-skip44:
+skip49:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip50
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+
+skip50:
 	VBROADCASTSS p_Output_Floor+208(FP), Y2
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -797,15 +863,15 @@ skip44:
 	VMAXPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (DX)(SI*4)
 	ADDQ         $0x02, CX
-	JMP          tile25
+	JMP          tile28
 
-done26:
+done29:
 	ADDQ $0x00000008, AX
 
-test24:
+test27:
 	LEAQ 8(AX), CX
 	CMPQ CX, hi+224(FP)
-	JLE  loop23
+	JLE  loop26
 	VZEROUPPER
 	RET
 
@@ -959,6 +1025,23 @@ skip9:
 	VADDPS 32(DX)(R10*4), Y11, Y11
 
 skip10:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip11
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
+
+skip11:
 	VBROADCASTSS p_Output_Floor+208(FP), Y12
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -991,11 +1074,11 @@ skip10:
 
 lower5:
 	CMPQ DX, $0x03
-	JLT  lower11
+	JLT  lower12
 
 	// 4 rows by 16 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip12
+	JEQ        skip13
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -1011,7 +1094,7 @@ lower5:
 	PREFETCHT0 (DX)(R8*4)
 	PREFETCHT0 (DX)(R9*4)
 
-skip12:
+skip13:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1045,9 +1128,9 @@ skip12:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed14
+	JEQ     summed15
 
-tap13:
+tap14:
 	MOVQ        (R11)(R10*8), R12
 	VMOVUPS     (DX), Y8
 	VMOVUPS     32(DX), Y9
@@ -1061,9 +1144,9 @@ tap13:
 	VFMADD231PS 32(R8)(R12*4), Y9, Y7
 	ADDQ        R9, DX
 	INCQ        R10
-	JNE         tap13
+	JNE         tap14
 
-summed14:
+summed15:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1073,7 +1156,7 @@ summed14:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip15
+	JEQ     skip16
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y8
 	VADDPS  Y8, Y0, Y0
@@ -1086,9 +1169,9 @@ summed14:
 	VADDPS  Y8, Y5, Y5
 	VADDPS  Y8, Y7, Y7
 
-skip15:
+skip16:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip16
+	JEQ    skip17
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -1100,7 +1183,20 @@ skip15:
 	VADDPS (DX)(R8*4), Y6, Y6
 	VADDPS 32(DX)(R8*4), Y7, Y7
 
-skip16:
+skip17:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip18
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+
+skip18:
 	VBROADCASTSS p_Output_Floor+208(FP), Y8
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1123,10 +1219,10 @@ skip16:
 	ADDQ         $0x04, CX
 	JMP          tile3
 
-lower11:
+lower12:
 	// 2 rows by 16 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip18
+	JEQ        skip20
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -1138,7 +1234,7 @@ lower11:
 	PREFETCHT0 (DX)(SI*4)
 	PREFETCHT0 (DX)(DI*4)
 
-skip18:
+skip20:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1164,9 +1260,9 @@ skip18:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed20
+	JEQ     summed22
 
-tap19:
+tap21:
 	MOVQ        (R9)(R8*8), R10
 	VMOVUPS     (DX), Y4
 	VMOVUPS     32(DX), Y5
@@ -1176,9 +1272,9 @@ tap19:
 	VFMADD231PS 32(SI)(R10*4), Y5, Y3
 	ADDQ        DI, DX
 	INCQ        R8
-	JNE         tap19
+	JNE         tap21
 
-summed20:
+summed22:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1186,7 +1282,7 @@ summed20:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip21
+	JEQ     skip23
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -1195,9 +1291,9 @@ summed20:
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y3, Y3
 
-skip21:
+skip23:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip22
+	JEQ    skip24
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -1205,7 +1301,16 @@ skip21:
 	VADDPS (DX)(SI*4), Y2, Y2
 	VADDPS 32(DX)(SI*4), Y3, Y3
 
-skip22:
+skip24:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip25
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip25:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1227,21 +1332,21 @@ test2:
 	LEAQ 16(AX), CX
 	CMPQ CX, hi+224(FP)
 	JLE  loop1
-	JMP  test24
+	JMP  test27
 
-loop23:
+loop26:
 	MOVQ $0x00000000, CX
 
-tile25:
+tile28:
 	MOVQ p_Rows_len+32(FP), DX
 	SUBQ CX, DX
-	JLE  done26
+	JLE  done29
 	CMPQ DX, $0x05
-	JLT  lower27
+	JLT  lower30
 
 	// 6 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip28
+	JEQ        skip31
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -1261,7 +1366,7 @@ tile25:
 	PREFETCHT0 (DX)(R10*4)
 	PREFETCHT0 (DX)(R11*4)
 
-skip28:
+skip31:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1297,9 +1402,9 @@ skip28:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed30
+	JEQ     summed33
 
-tap29:
+tap32:
 	MOVQ        (R13)(R12*8), R14
 	VMOVUPS     (DX), Y6
 	VFMADD231PS (BX)(R14*4), Y6, Y0
@@ -1310,9 +1415,9 @@ tap29:
 	VFMADD231PS (R10)(R14*4), Y6, Y5
 	ADDQ        R11, DX
 	INCQ        R12
-	JNE         tap29
+	JNE         tap32
 
-summed30:
+summed33:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1324,7 +1429,7 @@ summed30:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip31
+	JEQ     skip34
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -1334,9 +1439,9 @@ summed30:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip31:
+skip34:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip32
+	JEQ    skip35
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -1346,7 +1451,18 @@ skip31:
 	VADDPS (DX)(R9*4), Y4, Y4
 	VADDPS (DX)(R10*4), Y5, Y5
 
-skip32:
+skip35:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip36
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+
+skip36:
 	VBROADCASTSS p_Output_Floor+208(FP), Y6
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1363,15 +1479,15 @@ skip32:
 	VMAXPS       Y5, Y6, Y5
 	VMOVUPS      Y5, (DX)(R10*4)
 	ADDQ         $0x06, CX
-	JMP          tile25
+	JMP          tile28
 
-lower27:
+lower30:
 	CMPQ DX, $0x03
-	JLT  lower33
+	JLT  lower37
 
 	// 4 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip34
+	JEQ        skip38
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -1387,7 +1503,7 @@ lower27:
 	PREFETCHT0 (DX)(R8*4)
 	PREFETCHT0 (DX)(R9*4)
 
-skip34:
+skip38:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1417,9 +1533,9 @@ skip34:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed36
+	JEQ     summed40
 
-tap35:
+tap39:
 	MOVQ        (R11)(R10*8), R12
 	VMOVUPS     (DX), Y4
 	VFMADD231PS (BX)(R12*4), Y4, Y0
@@ -1428,9 +1544,9 @@ tap35:
 	VFMADD231PS (R8)(R12*4), Y4, Y3
 	ADDQ        R9, DX
 	INCQ        R10
-	JNE         tap35
+	JNE         tap39
 
-summed36:
+summed40:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -1440,7 +1556,7 @@ summed36:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip37
+	JEQ     skip41
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -1448,9 +1564,9 @@ summed36:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip37:
+skip41:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip38
+	JEQ    skip42
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -1458,7 +1574,16 @@ skip37:
 	VADDPS (DX)(DI*4), Y2, Y2
 	VADDPS (DX)(R8*4), Y3, Y3
 
-skip38:
+skip42:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip43
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip43:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1471,12 +1596,12 @@ skip38:
 	VMAXPS       Y3, Y4, Y3
 	VMOVUPS      Y3, (DX)(R8*4)
 	ADDQ         $0x04, CX
-	JMP          tile25
+	JMP          tile28
 
-lower33:
+lower37:
 	// 2 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip40
+	JEQ        skip45
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -1488,7 +1613,7 @@ lower33:
 	PREFETCHT0 (DX)(SI*4)
 	PREFETCHT0 (DX)(DI*4)
 
-skip40:
+skip45:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1512,18 +1637,18 @@ skip40:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed42
+	JEQ     summed47
 
-tap41:
+tap46:
 	MOVQ        (R9)(R8*8), R10
 	VMOVUPS     (DX), Y2
 	VFMADD231PS (BX)(R10*4), Y2, Y0
 	VFMADD231PS (SI)(R10*4), Y2, Y1
 	ADDQ        DI, DX
 	INCQ        R8
-	JNE         tap41
+	JNE         tap46
 
-summed42:
+summed47:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -1531,21 +1656,28 @@ summed42:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip43
+	JEQ     skip48
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip43:
+skip48:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip44
+	JEQ    skip49
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
 	VADDPS (DX)(SI*4), Y1, Y1
 
-skip44:
+skip49:
+	CMPL         p_Output_Ceiling+212(FP), $0x00
+	JEQ          skip50
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+
+skip50:
 	VBROADCASTSS p_Output_Floor+208(FP), Y2
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -1554,15 +1686,15 @@ skip44:
 	VMAXPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (DX)(SI*4)
 	ADDQ         $0x02, CX
-	JMP          tile25
+	JMP          tile28
 
-done26:
+done29:
 	ADDQ $0x00000008, AX
 
-test24:
+test27:
 	LEAQ 8(AX), CX
 	CMPQ CX, hi+224(FP)
-	JLE  loop23
+	JLE  loop26
 	VZEROUPPER
 	RET
 
@@ -5700,6 +5832,15 @@ skip6:
 	VADDPS (R11)(SI*4), Y0, Y0
 
 skip7:
+	CMPL         p_Output_Ceiling+260(FP), $0x00
+	JEQ          skip8
+	VBROADCASTSS p_Output_Ceiling+260(FP), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y6, Y2, Y6
+	VMINPS       Y7, Y2, Y7
+	VMINPS       Y0, Y2, Y0
+
+skip8:
 	VBROADCASTSS p_Output_Floor+256(FP), Y2
 	MOVQ         p_Output_Y_base+184(FP), R11
 	LEAQ         (R11)(DX*4), R11
@@ -6548,19 +6689,24 @@ TEXT ·affineAVX2(SB), $0-192
 	MOVQ         p_Scale_base+96(FP), SI
 	MOVQ         p_Shift_base+120(FP), DI
 	MOVQ         p_Gain_base+144(FP), R8
+	VBROADCASTSS p_Ceiling+172(FP), Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y2
+	VORPS        Y1, Y2, Y1
 	MOVQ         lo+176(FP), R9
 	MOVQ         hi+184(FP), R10
 	JMP          test4
 
 loop3:
-	VMOVUPS     (DI)(R9*4), Y1
-	VMOVUPS     (AX)(R9*4), Y2
-	VSUBPS      (BX)(R9*4), Y2, Y2
-	VFMADD231PS (SI)(R9*4), Y2, Y1
-	VMOVUPS     (CX)(R9*4), Y2
-	VFMADD231PS (R8)(R9*4), Y2, Y1
-	VMAXPS      Y1, Y0, Y1
-	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     (DI)(R9*4), Y2
+	VMOVUPS     (AX)(R9*4), Y3
+	VSUBPS      (BX)(R9*4), Y3, Y3
+	VFMADD231PS (SI)(R9*4), Y3, Y2
+	VMOVUPS     (CX)(R9*4), Y3
+	VFMADD231PS (R8)(R9*4), Y3, Y2
+	VMINPS      Y2, Y1, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMOVUPS     Y2, (DX)(R9*4)
 	ADDQ        $0x00000008, R9
 
 test4:
@@ -6578,17 +6724,22 @@ skip2:
 	MOVQ         p_Scale_base+96(FP), BX
 	MOVQ         p_Shift_base+120(FP), SI
 	MOVQ         p_Gain_base+144(FP), DI
+	VBROADCASTSS p_Ceiling+172(FP), Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y2
+	VORPS        Y1, Y2, Y1
 	MOVQ         lo+176(FP), DI
 	MOVQ         hi+184(FP), R8
 	JMP          test6
 
 loop5:
-	VMOVUPS     (SI)(DI*4), Y1
-	VMOVUPS     (AX)(DI*4), Y2
-	VSUBPS      (DX)(DI*4), Y2, Y2
-	VFMADD231PS (BX)(DI*4), Y2, Y1
-	VMAXPS      Y1, Y0, Y1
-	VMOVUPS     Y1, (CX)(DI*4)
+	VMOVUPS     (SI)(DI*4), Y2
+	VMOVUPS     (AX)(DI*4), Y3
+	VSUBPS      (DX)(DI*4), Y3, Y3
+	VFMADD231PS (BX)(DI*4), Y3, Y2
+	VMINPS      Y2, Y1, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMOVUPS     Y2, (CX)(DI*4)
 	ADDQ        $0x00000008, DI
 
 test6:

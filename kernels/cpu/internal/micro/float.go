@@ -34,12 +34,12 @@ func gate(dy, y float32) float32 {
 	return 0
 }
 
-// Affine computes Y = max((X - Mean)·Scale + Shift + Other·Gain, Floor). Other is optional.
+// Affine computes Y = max((X - Mean)·Scale + Shift + Other·Gain, Floor), kept to the Ceiling. Other is optional.
 // Batch norm has this form both forward and backward.
 type Affine struct {
 	X, Other, Y              []float32
 	Mean, Scale, Shift, Gain []float32
-	Floor                    float32
+	Floor, Ceiling           float32
 }
 
 func affine(p Affine, lo, hi int) {
@@ -48,7 +48,7 @@ func affine(p Affine, lo, hi int) {
 		if p.Other != nil {
 			v += p.Other[i] * p.Gain[i]
 		}
-		p.Y[i] = max(v, p.Floor)
+		p.Y[i] = limit(v, p.Floor, p.Ceiling)
 	}
 }
 

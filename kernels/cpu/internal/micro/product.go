@@ -29,12 +29,21 @@ type Product[T Operand, O any] struct {
 	Output O
 }
 
-// FloatOutput finishes a sum as Y = max(sum + Bias + Addend, Floor). NaN passes through.
+// FloatOutput finishes a sum as Y = max(sum + Bias + Addend, Floor), kept to the Ceiling. NaN passes through.
 type FloatOutput struct {
 	Y      []float32
 	Addend []float32 // optional; laid out as Y, which it may be
 	Bias   []float32 // optional; one for each column
 	Floor  float32
+	// Ceiling is the most that a result may be. Zero stands for no limit, here and in the other kernels that have one.
+	Ceiling float32
+}
+
+func limit(v, floor, ceiling float32) float32 {
+	if ceiling != 0 {
+		v = min(v, ceiling)
+	}
+	return max(v, floor)
 }
 
 // From returns the output that starts at an element of Y, which belongs to the given column.
@@ -55,7 +64,7 @@ func (o *FloatOutput) put(place, column int, sum float32) {
 	if o.Addend != nil {
 		sum += o.Addend[place+column]
 	}
-	o.Y[place+column] = max(sum, o.Floor)
+	o.Y[place+column] = limit(sum, o.Floor, o.Ceiling)
 }
 
 // IntOutput finishes a sum as float32(sum + Bias)·Multiplier, which is rounded to Y or, without Y, goes to Floats.
