@@ -11,7 +11,7 @@ PYTHON ?= python3
 CUDA_RUN ?=
 
 .DEFAULT_GOAL := all
-.PHONY: all page pith pith-cuda run test test-cuda lint install bench clean
+.PHONY: all page pith pith-cuda run test test-cuda test-arm64 lint install bench clean
 
 include kernels/cuda/cuda.mk
 
@@ -20,6 +20,9 @@ SOURCE_SUM = $(shell find backend kernels go.mod -type f \( -name '*.go' -o -nam
 	! -name '*_test.go' | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
 BUILD = go build -ldflags '-s -w -X pith/backend/internal/link.Build=$(SOURCE_SUM)'
 WASM = GOOS=js GOARCH=wasm
+ARM64 = GOOS=linux GOARCH=arm64
+# Emulation is slow, so by default only enough tests run under it to reach every NEON kernel. A dot runs them all.
+ARM64_TESTS ?= NEON|TestConformance/neon/(fp32|int8)|LastDigits|PlaceInAVector|HalvesConvertExactly
 PAGE_PACKAGES = ./app/... ./wasm/...
 CUDA_PACKAGES = ./kernels/cuda ./backend/cmd/pith-cuda
 
@@ -46,7 +49,7 @@ run: all
 
 test: page
 	go test ./...
-	@$(MAKE) --no-print-directory test-cuda
+	@$(MAKE) --no-print-directory test-cuda test-arm64
 
 test-cuda:
 	@why=; \
@@ -55,13 +58,20 @@ test-cuda:
 	if [ -n "$$why" ]; then echo "SKIP the CUDA tests: $$why"; [ -z "$$PITH_TEST_STRICT" ]; \
 	else $(CUDA_ENV) $(CUDA_RUN) go test -tags pith_cuda $(CUDA_PACKAGES); fi
 
+# The Cortex-A72 has the base instruction set and no more. On arm64 itself, go test ./... has run these tests.
+test-arm64:
+	@if [ "$$(go env GOHOSTARCH)" = arm64 ]; then :; \
+	elif ! command -v qemu-aarch64 >/dev/null; then \
+		echo "SKIP the NEON tests: qemu-aarch64, from Debian's qemu-user, is not installed"; [ -z "$$PITH_TEST_STRICT" ]; \
+	else $(ARM64) go test -vet=off -exec 'qemu-aarch64 -cpu cortex-a72' -run '$(ARM64_TESTS)' ./kernels/cpu; fi
+
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
 	golangci-lint run ./...
 	$(WASM) go vet $(PAGE_PACKAGES)
 	$(WASM) golangci-lint run $(PAGE_PACKAGES)
-	GOOS=darwin GOARCH=arm64 go vet ./kernels/cpu/...
+	$(ARM64) go vet ./kernels/cpu/internal/micro
 	cd kernels/cpu/asm && go vet ./... && golangci-lint run ./...
 ifeq ($(CUDA_ENV),)
 	@echo "SKIP linting the pith_cuda tag: no CUDA headers were found"; [ -z "$$PITH_TEST_STRICT" ]
