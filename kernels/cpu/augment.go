@@ -53,6 +53,10 @@ func planGather[T float32 | int8](c *compiler, o *kernels.Gather) {
 				first, step = first+(width-1)*from.pixel, -step
 			}
 			line := x[i*to.row:][:to.row]
+			if from.pixel == 3 && to.pixel == 3 {
+				lookUpColors(line, pixels, first, step, (*[3 * 256]T)(table))
+				continue
+			}
 			if to.pixel > from.pixel {
 				clear(line)
 			}
@@ -74,6 +78,17 @@ func checkPicks(picks []int32, cursor, batch, count int) error {
 		}
 	}
 	return nil
+}
+
+// lookUpColors is lookUp for the three channels at once.
+func lookUpColors[T float32 | int8](line []T, pixels []uint8, i, step int, table *[3 * 256]T) {
+	for ; len(line) >= 3; line, i = line[3:], i+step {
+		var r, g, b int
+		if i >= 0 && i < len(pixels)-2 {
+			r, g, b = int(pixels[i]), int(pixels[i+1]), int(pixels[i+2])
+		}
+		line[0], line[1], line[2] = table[r], table[256+g], table[512+b]
+	}
 }
 
 // lookUp translates one channel of a row of pixels, from element i on. Whatever lies outside the row is black.

@@ -66,8 +66,8 @@ func (c *compiler) moments(o *kernels.Moments) error {
 // coefficients are one channel's numbers in a micro.Affine.
 type coefficients struct{ mean, scale, shift, gain float32 }
 
-// affine appends the stages of y = max((x - mean)·scale + shift + other·gain, floor).
-func (c *compiler) affine(x, other, y *kernels.Tensor, floor float32, of func(channel int) coefficients) {
+// affine appends the stages of y = activation((x - mean)·scale + shift + other·gain).
+func (c *compiler) affine(x, other, y *kernels.Tensor, activation kernels.Activation, of func(channel int) coefficients) {
 	l := linesOf(x)
 	n := c.numbers(l, 4, func(n numbers) {
 		mean, scale, shift, gain := n.get(0), n.get(1), n.get(2), n.get(3)
@@ -78,7 +78,7 @@ func (c *compiler) affine(x, other, y *kernels.Tensor, floor float32, of func(ch
 	})
 	xs, others, ys := floats(x), floats(other), floats(y)
 	c.spans(l.all, l.chunk, func(_ *worker, lo, hi int) {
-		p := micro.Affine{Mean: n.get(0), Scale: n.get(1), Shift: n.get(2), Gain: n.get(3), Floor: floor}
+		p := micro.Affine{Mean: n.get(0), Scale: n.get(1), Shift: n.get(2), Gain: n.get(3), Floor: floor(activation), Ceiling: ceiling(activation)}
 		for i := lo; i < hi; i += l.line {
 			p.X, p.Other, p.Y = xs[i:], micro.Skip(others, i), ys[i:]
 			c.micro.Affine(p, 0, min(l.line, hi-i))
@@ -95,7 +95,7 @@ func halves(t *kernels.Tensor) (first, second []float32) {
 func (c *compiler) normalize(o *kernels.Normalize) error {
 	mean, invStd := halves(o.Stats)
 	scale, shift := halves(o.Affine)
-	c.affine(o.X, o.Residual, o.Y, floor(o.Activation), func(i int) coefficients {
+	c.affine(o.X, o.Residual, o.Y, o.Activation, func(i int) coefficients {
 		return coefficients{mean: mean[i], scale: invStd[i] * scale[i], shift: shift[i], gain: 1}
 	})
 	return normalizes(o.X, []*kernels.Tensor{o.Residual, o.Y}, []*kernels.Tensor{o.Stats, o.Affine})
@@ -129,7 +129,7 @@ func (c *compiler) normalizeGradInput(o *kernels.NormalizeGradInput) error {
 	scale, _ := halves(o.Affine)
 	dScale, dShift := halves(o.DAffine)
 	count := float32(o.X.Len() / o.X.Channels())
-	c.affine(o.X, o.DY, o.DX, linear, func(i int) coefficients {
+	c.affine(o.X, o.DY, o.DX, kernels.Linear, func(i int) coefficients {
 		gain := scale[i] * invStd[i]
 		return coefficients{mean: mean[i], scale: -gain * invStd[i] * (dScale[i] / count), shift: -gain * (dShift[i] / count), gain: gain}
 	})

@@ -16,11 +16,13 @@ func (c *compiler) conv(o *kernels.Conv) error {
 	); err != nil {
 		return err
 	}
-	floatConvolution{
+	c.planFloats(floatConvolution{
 		arithmetic: c.floatArithmetic(), sweep: newSweep(o.Window, o.X), source: floatSource(o.X),
 		filters: forwardFilters(floats(o.W), o.W, o.Groups), places: layoutOf(o.Y),
-		output: micro.FloatOutput{Y: floats(o.Y), Bias: floats(o.Bias), Addend: floats(o.Residual), Floor: floor(o.Activation)},
-	}.plan(c, 1) // the methods round differently, and an image's result must not depend on its batch
+		output: micro.FloatOutput{
+			Y: floats(o.Y), Bias: floats(o.Bias), Addend: floats(o.Residual), Floor: floor(o.Activation), Ceiling: ceiling(o.Activation),
+		},
+	}, 1) // an image's result must not depend on its batch
 	return nil
 }
 
@@ -45,6 +47,8 @@ func (c *compiler) intConv(o *kernels.IntConv) error {
 	switch {
 	case !o.W.Constant || !o.Bias.Constant || !o.Multiplier.Constant:
 		v.direct(c)
+	case v.filters.depthwise && c.micro.ByteDepthwise != nil:
+		c.byteDepthwise(v, o.X, o.XZero)
 	case o.Groups == 1 && o.Y.Channels() == micro.Lanes && o.Stride.W == 1 && o.Gap.W == 0 && o.Size.W > 1 && v.sweep.out.W%2 == 0:
 		inPairs(v).direct(c)
 	case staysExact(v.filters, o.XZero):
@@ -117,7 +121,7 @@ func (c *compiler) backward(w kernels.Window, f filters[float32], dy, addend, dx
 				}
 			}
 			c.sharedPlan.used, c.localPlan.used = 0, 0
-			v.plan(c, v.sweep.images)
+			c.planFloats(v, v.sweep.images)
 		}
 	}
 }

@@ -105,7 +105,11 @@ func (v convolution[T, W, O]) direct(c *compiler) {
 	depth := max(1, len(f.cells)*f.depth*f.groups)
 	least := max(blockPositions, taskProducts/(depth*f.columns))
 	most := max(least, min(4*blockPositions, v.sweep.positions()/(8*threads), grain/v.sweep.channels))
-	band := newBand(c, v.sweep.cut(most), v.source)
+	cut := v.sweep.cut(most)
+	if f.depthwise {
+		cut = c.cutDepthwise(v.sweep, sizeOf[T]())
+	}
+	band := newBand(c, cut, v.source)
 	places := band.offsets(v.places)
 	taps, weights := f.rows(v.sweep.size, band.layout.cells(v.sweep.gap), lanesOf[T]())
 	matrix, product := pack[T](c, f, weights), v.arithmetic.product(f.depthwise)

@@ -17,7 +17,13 @@ func flat[P any](c *compiler, kernel micro.Kernel[P], p P, n int, problems ...er
 
 func (c *compiler) add(o *kernels.Add) error {
 	p := micro.Add{A: floats(o.A), B: floats(o.B), Y: floats(o.Y), Floor: floor(o.Activation)}
-	return flat(c, c.micro.Add, p, o.Y.Len(), holds(kernels.F32, o.Y.Len(), o.A, o.B, o.Y))
+	clip := micro.Function{X: p.Y, Y: p.Y, Beta: ceiling(o.Activation)}
+	c.spans(o.Y.Len(), grain, func(_ *worker, lo, hi int) {
+		if c.micro.Add(p, lo, hi); clip.Beta != 0 {
+			c.micro.Functions[kernels.Clip](clip, lo, hi)
+		}
+	})
+	return holds(kernels.F32, o.Y.Len(), o.A, o.B, o.Y)
 }
 
 func (c *compiler) reluGrad(o *kernels.ReLUGrad) error {

@@ -21,9 +21,12 @@ func (c *compiler) convGradFilter(o *kernels.ConvGradFilter) error {
 	if err := errors.Join(convolves(o.Geometry, kernels.F32, o.X, o.DW, o.DY), holds(kernels.F32, o.DY.Len(), o.DY)); err != nil {
 		return err
 	}
-	if s := newSweep(o.Window, o.X); suitsWinograd(s, forwardFilters(floats(o.DW), o.DW, o.Groups), s.images) {
+	switch s, f := newSweep(o.Window, o.X), forwardFilters(floats(o.DW), o.DW, o.Groups); {
+	case suitsWinograd(s, f, s.images):
 		c.winogradGradFilter(o)
-	} else {
+	case suitsStencil(s, f) && c.micro.StencilGrad != nil:
+		c.stencilGradFilter(o)
+	default:
 		c.directGradFilter(o)
 	}
 	return nil
@@ -87,11 +90,17 @@ func (c *compiler) directGradFilter(o *kernels.ConvGradFilter) {
 			}
 		}
 	})
+	c.finishFilters(partial, o.DW)
+}
 
-	c.spans(len(rows), roundUp(ceilDiv(grain*len(rows), partial.len), micro.Panel), func(_ *worker, lo, hi int) {
+// finishFilters adds up the shares, which have a column for each filter, and turns them round into dw.
+func (c *compiler) finishFilters(partial room[float32], dw *kernels.Tensor) {
+	values, k, size := floats(dw), dw.Shape[0], dw.Len()
+	rows := size / k
+	c.spans(rows, roundUp(ceilDiv(grain*rows, partial.len), micro.Panel), func(_ *worker, lo, hi int) {
 		sums := partial.in(&c.shared)
 		c.addShares(sums, size, lo*k, hi*k)
-		c.micro.Transpose(micro.Transpose{From: sums[lo*k:], FromStep: k, To: f.values[lo:], ToStep: len(rows), Rows: hi - lo}, 0, k)
+		c.micro.Transpose(micro.Transpose{From: sums[lo*k:], FromStep: k, To: values[lo:], ToStep: rows, Rows: hi - lo}, 0, k)
 	})
 }
 

@@ -67,7 +67,7 @@ func (c *compiler) widened(op kernels.Op, of twins) error {
 			c.spans(t.Len(), grain, func(_ *worker, lo, hi int) { kernel(p, lo, hi) })
 		}
 	}
-	if err := c.compile(of.replace(reflect.ValueOf(op)).Interface().(kernels.Op)); err != nil {
+	if err := c.compile(of.into(op)); err != nil {
 		return err
 	}
 	_, writes := op.Operands()
@@ -80,7 +80,12 @@ func (c *compiler) widened(op kernels.Op, of twins) error {
 	return nil
 }
 
-// replace returns a copy of an op, or of a part of one, with twins in the place of 16-bit tensors at any depth.
+// into returns a copy of an op with twins in the place of its tensors.
+func (of twins) into(op kernels.Op) kernels.Op {
+	return of.replace(reflect.ValueOf(op)).Interface().(kernels.Op)
+}
+
+// replace does that for a part of an op, at any depth.
 func (of twins) replace(v reflect.Value) reflect.Value {
 	if t, ok := v.Interface().(*kernels.Tensor); ok {
 		if twin := of[t]; twin != nil {

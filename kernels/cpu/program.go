@@ -34,6 +34,13 @@ func (s *stage) do(w *worker, task int) {
 	runtime.UnlockOSThread()
 }
 
+// alone runs all the tasks on one thread.
+func (s *stage) alone(w *worker) {
+	for task := range s.tasks {
+		s.do(w, task)
+	}
+}
+
 type program struct {
 	team   *team
 	stages []*stage
@@ -41,6 +48,8 @@ type program struct {
 	constants arena
 	// twins holds float32 copies of 16-bit tensors.
 	twins arena
+	// lanes holds each thread's plan for the ops that run in slices of the batch.
+	lanes []*lane
 	freed bool
 }
 
@@ -62,6 +71,7 @@ func (p *program) Run() error {
 func (p *program) Free() {
 	p.constants.free()
 	p.twins.free()
+	p.freeLanes()
 	p.stages, p.freed = nil, true
 }
 
@@ -86,7 +96,8 @@ func (d *device) Compile(ops []kernels.Op, _ kernels.Options) (kernels.Program, 
 	if err != nil {
 		return nil, fmt.Errorf("cpu: scratch memory: %w", err)
 	}
-	for i, op := range ops {
+	for i := c.inSlices(ops); i < len(ops); i++ {
+		op := ops[i]
 		c.sharedPlan.used, c.localPlan.used = 0, 0
 		if err := c.widened(op, twins[i]); err != nil {
 			c.program.Free()
@@ -189,8 +200,16 @@ var linear = float32(math.Inf(-1))
 
 // floor expresses an activation as the least value that it lets through.
 func floor(a kernels.Activation) float32 {
-	if a == kernels.ReLU {
-		return 0
+	if a == kernels.Linear {
+		return linear
 	}
-	return linear
+	return 0
+}
+
+// ceiling is the most that an activation lets through, or zero if it has no limit.
+func ceiling(a kernels.Activation) float32 {
+	if a == kernels.ReLU6 {
+		return 6
+	}
+	return 0
 }

@@ -84,6 +84,19 @@ func TestAnyConvolution(t *testing.T) {
 	})
 }
 
+func TestAnyStencil(t *testing.T) {
+	eachDevice(t, func(t *rapid.T) []devicetest.Case {
+		channels := between(t, "channels", 2, 43)
+		c := devicetest.Conv{N: between(t, "images", 1, 2), H: between(t, "height", 3, 6), W: between(t, "width", 3, 8), C: channels, K: channels}
+		c.Window, c.Groups = devicetest.Square(3, 1, 0), channels
+		c.Stride = kernels.Size{H: between(t, "stride", 1, 3), W: between(t, "stride", 1, 2)}
+		c.Pad = kernels.Insets{
+			Top: between(t, "top", 0, 3), Bottom: between(t, "bottom", 0, 3), Left: between(t, "left", 0, 1), Right: between(t, "right", 0, 2),
+		}
+		return allOf(c)
+	})
+}
+
 func TestAnyWinogradConvolution(t *testing.T) {
 	eachDevice(t, func(t *rapid.T) []devicetest.Case {
 		c := devicetest.Conv{

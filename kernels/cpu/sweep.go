@@ -30,14 +30,29 @@ func (l layout) cells(gap kernels.Size) layout {
 	return l.every(kernels.Size{H: gap.H + 1, W: gap.W + 1})
 }
 
+// A sample is a value under a window: an operand of a product, or an integer that is still a byte.
+type sample interface{ micro.Operand | int8 }
+
 // A source is the values that a window slides over.
-type source[T micro.Operand] struct {
+type source[T sample] struct {
 	// values is nil if they must be converted before use.
 	values []T
 	// load fills a list with the values from an offset on.
 	load func(to []T, from int)
 	// memory returns the bytes behind some values.
 	memory func(lo, hi int) []byte
+	// blank is a run of the value that padding has, or nil if that is zero.
+	blank []T
+}
+
+func (s *source[T]) pad(to []T) {
+	if s.blank == nil {
+		clear(to)
+		return
+	}
+	for len(to) > 0 {
+		to = to[copy(to, s.blank):]
+	}
 }
 
 func floatSource(t *kernels.Tensor) source[float32] {
@@ -124,7 +139,7 @@ func (b *blocks) offsets(l layout) []int {
 
 // A band gives each block the pixels under its windows, with the padding in place, so that no kernel has to think
 // about edges. It is a copy small enough to stay in the cache, or the source itself where that will do.
-type band[T micro.Operand] struct {
+type band[T sample] struct {
 	blocks
 	source source[T]
 	copied bool
@@ -134,12 +149,12 @@ type band[T micro.Operand] struct {
 	corners []int
 }
 
-func newBand[T micro.Operand](c *compiler, b blocks, from source[T]) *band[T] {
+func newBand[T sample](c *compiler, b blocks, from source[T]) *band[T] {
 	return newSpacedBand(c, b, from, 0)
 }
 
 // newSpacedBand leaves a gap after each pixel.
-func newSpacedBand[T micro.Operand](c *compiler, b blocks, from source[T], gap int) *band[T] {
+func newSpacedBand[T sample](c *compiler, b blocks, from source[T], gap int) *band[T] {
 	whole := b.reach(b.out.H)
 	padded := b.top > 0 || b.left > 0 || whole.H-b.top > b.in.H || whole.W-b.left > b.in.W
 	n := &band[T]{blocks: b, source: from, copied: padded || gap > 0 || from.values == nil, layout: packedLayout(b.in, b.channels)}
@@ -175,12 +190,12 @@ func (b *band[T]) fetch(w *worker, part block) []T {
 	for image := range part.images {
 		for row := max(-top, 0); row < min(reach.H, b.in.H-top) && lo < hi; row++ {
 			start := b.layout.at(image, row, 0)
-			clear(values[blank : start+lo])
+			b.source.pad(values[blank : start+lo])
 			b.loadRow(values[start+lo:start+hi], from.at(part.image+image, top+row, max(-b.left, 0)))
 			blank = start + hi
 		}
 	}
-	clear(values[blank:b.layout.at(part.images-1, reach.H, 0)])
+	b.source.pad(values[blank:b.layout.at(part.images-1, reach.H, 0)])
 	return values
 }
 

@@ -49,9 +49,7 @@ func newTeam(threads int) *team {
 func (t *team) run(s *stage) {
 	caller, n := t.workers[0], min(len(t.workers), s.tasks)
 	if n <= 1 {
-		for task := range s.tasks {
-			s.do(caller, task)
-		}
+		s.alone(caller)
 		return
 	}
 	t.stage = s

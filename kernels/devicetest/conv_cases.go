@@ -56,6 +56,10 @@ var convs = []Conv{
 	conv(2, 6, 9, 6, Square(3, 2, 1), 3),    // grouped, at odd counts
 	conv(2, 8, 16, 16, Square(3, 1, 1), 16), // depthwise
 	conv(2, 9, 11, 11, Square(5, 2, 2), 11),
+	conv(2, 8, 27, 27, Square(3, 2, 1), 27), // depthwise, with padding before, on both sides, and on neither
+	conv(1, 3, 40, 40, Square(3, 2, 1), 40),
+	conv(1, 5, 24, 24, Square(3, 1, 0), 24),
+	conv(1, 7, 24, 24, Square(5, 1, 2), 24),
 	conv(2, 5, 4, 8, Square(3, 1, 1), 4),     // two filters for each channel
 	conv(5, 1, 120, 10, Square(1, 1, 0), 1),  // dense
 	conv(13, 5, 16, 120, Square(5, 1, 0), 1), // dense, on a flattened map

@@ -8,6 +8,10 @@ func avx2() *Set {
 	vectorize(&s.Depthwise, depthwiseAVX2)
 	vectorize(&s.IntDense, intDenseAVX2)
 	vectorize(&s.IntDepthwise, intDepthwiseAVX2)
+	vectorize(&s.ByteDepthwise, byteDepthwiseAVX2)
+	vectorize(&s.Stencil, stencilAVX2)
+	vectorize(&s.StencilGrad, stencilGradAVX2)
+	vectorize(&s.IntStencil, intStencilAVX2)
 	vectorize(&s.Patches, patchesAVX2)
 	vectorize(&s.Gradients, gradientsAVX2)
 	vectorize(&s.IntPatches, intPatchesAVX2)
@@ -31,20 +35,6 @@ func avx2() *Set {
 	vectorize(&s.FakeQuantize, fakeQuantizeAVX2)
 	vectorizeGeneral(s)
 	return s
-}
-
-// vectorize gives the whole vectors of a kernel's columns to the assembly.
-func vectorize[P any](kernel *Kernel[P], vector Kernel[P]) {
-	portable := *kernel
-	*kernel = func(p P, lo, hi int) {
-		rest := hi - (hi-lo)%Lanes
-		if lo < rest {
-			vector(p, lo, rest)
-		}
-		if rest < hi {
-			portable(p, rest, hi)
-		}
-	}
 }
 
 // FlushDenormals makes this thread treat floats below 1e-38 as zero, which some processors otherwise handle a hundred
@@ -73,6 +63,11 @@ func denseAVX2(p Product[float32, FloatOutput], lo, hi int)
 func depthwiseAVX2(p Product[float32, FloatOutput], lo, hi int)
 func intDenseAVX2(p Product[int16, IntOutput], lo, hi int)
 func intDepthwiseAVX2(p Product[int16, IntOutput], lo, hi int)
+func byteDepthwiseAVX2(p ByteProduct, lo, hi int)
+
+func stencilAVX2(p Stencil, lo, hi int)
+func stencilGradAVX2(p StencilGrad, lo, hi int)
+func intStencilAVX2(p IntStencil, lo, hi int)
 
 func patchesAVX2(p ToPlanes[float32], lo, hi int)
 func gradientsAVX2(p ToPlanes[float32], lo, hi int)

@@ -1810,18 +1810,18 @@ summed7:
 	JEQ     skip9
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, 32(DX)(BX*4)
-	VMOVDQU Y2, (DX)(SI*4)
-	VMOVDQU Y3, 32(DX)(SI*4)
-	VMOVDQU Y4, (DX)(DI*4)
-	VMOVDQU Y5, 32(DX)(DI*4)
-	VMOVDQU Y6, (DX)(R8*4)
-	VMOVDQU Y7, 32(DX)(R8*4)
-	VMOVDQU Y8, (DX)(R9*4)
-	VMOVDQU Y9, 32(DX)(R9*4)
-	VMOVDQU Y10, (DX)(R10*4)
-	VMOVDQU Y11, 32(DX)(R10*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, 32(DX)(BX*4)
+	VMOVUPS Y2, (DX)(SI*4)
+	VMOVUPS Y3, 32(DX)(SI*4)
+	VMOVUPS Y4, (DX)(DI*4)
+	VMOVUPS Y5, 32(DX)(DI*4)
+	VMOVUPS Y6, (DX)(R8*4)
+	VMOVUPS Y7, 32(DX)(R8*4)
+	VMOVUPS Y8, (DX)(R9*4)
+	VMOVUPS Y9, 32(DX)(R9*4)
+	VMOVUPS Y10, (DX)(R10*4)
+	VMOVUPS Y11, 32(DX)(R10*4)
 	JMP     done8
 
 skip9:
@@ -2051,14 +2051,14 @@ summed14:
 	JEQ     skip16
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, 32(DX)(BX*4)
-	VMOVDQU Y2, (DX)(SI*4)
-	VMOVDQU Y3, 32(DX)(SI*4)
-	VMOVDQU Y4, (DX)(DI*4)
-	VMOVDQU Y5, 32(DX)(DI*4)
-	VMOVDQU Y6, (DX)(R8*4)
-	VMOVDQU Y7, 32(DX)(R8*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, 32(DX)(BX*4)
+	VMOVUPS Y2, (DX)(SI*4)
+	VMOVUPS Y3, 32(DX)(SI*4)
+	VMOVUPS Y4, (DX)(DI*4)
+	VMOVUPS Y5, 32(DX)(DI*4)
+	VMOVUPS Y6, (DX)(R8*4)
+	VMOVUPS Y7, 32(DX)(R8*4)
 	JMP     done15
 
 skip16:
@@ -2226,10 +2226,10 @@ summed21:
 	JEQ     skip23
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, 32(DX)(BX*4)
-	VMOVDQU Y2, (DX)(SI*4)
-	VMOVDQU Y3, 32(DX)(SI*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, 32(DX)(BX*4)
+	VMOVUPS Y2, (DX)(SI*4)
+	VMOVUPS Y3, 32(DX)(SI*4)
 	JMP     done22
 
 skip23:
@@ -2397,12 +2397,12 @@ summed32:
 	JEQ     skip34
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, (DX)(SI*4)
-	VMOVDQU Y2, (DX)(DI*4)
-	VMOVDQU Y3, (DX)(R8*4)
-	VMOVDQU Y4, (DX)(R9*4)
-	VMOVDQU Y5, (DX)(R10*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, (DX)(SI*4)
+	VMOVUPS Y2, (DX)(DI*4)
+	VMOVUPS Y3, (DX)(R8*4)
+	VMOVUPS Y4, (DX)(R9*4)
+	VMOVUPS Y5, (DX)(R10*4)
 	JMP     done33
 
 skip34:
@@ -2563,10 +2563,10 @@ summed39:
 	JEQ     skip41
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, (DX)(SI*4)
-	VMOVDQU Y2, (DX)(DI*4)
-	VMOVDQU Y3, (DX)(R8*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, (DX)(SI*4)
+	VMOVUPS Y2, (DX)(DI*4)
+	VMOVUPS Y3, (DX)(R8*4)
 	JMP     done40
 
 skip41:
@@ -2688,8 +2688,8 @@ summed46:
 	JEQ     skip48
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, (DX)(SI*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, (DX)(SI*4)
 	JMP     done47
 
 skip48:
@@ -2871,18 +2871,18 @@ summed7:
 	JEQ     skip9
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, 32(DX)(BX*4)
-	VMOVDQU Y2, (DX)(SI*4)
-	VMOVDQU Y3, 32(DX)(SI*4)
-	VMOVDQU Y4, (DX)(DI*4)
-	VMOVDQU Y5, 32(DX)(DI*4)
-	VMOVDQU Y6, (DX)(R8*4)
-	VMOVDQU Y7, 32(DX)(R8*4)
-	VMOVDQU Y8, (DX)(R9*4)
-	VMOVDQU Y9, 32(DX)(R9*4)
-	VMOVDQU Y10, (DX)(R10*4)
-	VMOVDQU Y11, 32(DX)(R10*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, 32(DX)(BX*4)
+	VMOVUPS Y2, (DX)(SI*4)
+	VMOVUPS Y3, 32(DX)(SI*4)
+	VMOVUPS Y4, (DX)(DI*4)
+	VMOVUPS Y5, 32(DX)(DI*4)
+	VMOVUPS Y6, (DX)(R8*4)
+	VMOVUPS Y7, 32(DX)(R8*4)
+	VMOVUPS Y8, (DX)(R9*4)
+	VMOVUPS Y9, 32(DX)(R9*4)
+	VMOVUPS Y10, (DX)(R10*4)
+	VMOVUPS Y11, 32(DX)(R10*4)
 	JMP     done8
 
 skip9:
@@ -3117,14 +3117,14 @@ summed14:
 	JEQ     skip16
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, 32(DX)(BX*4)
-	VMOVDQU Y2, (DX)(SI*4)
-	VMOVDQU Y3, 32(DX)(SI*4)
-	VMOVDQU Y4, (DX)(DI*4)
-	VMOVDQU Y5, 32(DX)(DI*4)
-	VMOVDQU Y6, (DX)(R8*4)
-	VMOVDQU Y7, 32(DX)(R8*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, 32(DX)(BX*4)
+	VMOVUPS Y2, (DX)(SI*4)
+	VMOVUPS Y3, 32(DX)(SI*4)
+	VMOVUPS Y4, (DX)(DI*4)
+	VMOVUPS Y5, 32(DX)(DI*4)
+	VMOVUPS Y6, (DX)(R8*4)
+	VMOVUPS Y7, 32(DX)(R8*4)
 	JMP     done15
 
 skip16:
@@ -3295,10 +3295,10 @@ summed21:
 	JEQ     skip23
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, 32(DX)(BX*4)
-	VMOVDQU Y2, (DX)(SI*4)
-	VMOVDQU Y3, 32(DX)(SI*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, 32(DX)(BX*4)
+	VMOVUPS Y2, (DX)(SI*4)
+	VMOVUPS Y3, 32(DX)(SI*4)
 	JMP     done22
 
 skip23:
@@ -3467,12 +3467,12 @@ summed32:
 	JEQ     skip34
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, (DX)(SI*4)
-	VMOVDQU Y2, (DX)(DI*4)
-	VMOVDQU Y3, (DX)(R8*4)
-	VMOVDQU Y4, (DX)(R9*4)
-	VMOVDQU Y5, (DX)(R10*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, (DX)(SI*4)
+	VMOVUPS Y2, (DX)(DI*4)
+	VMOVUPS Y3, (DX)(R8*4)
+	VMOVUPS Y4, (DX)(R9*4)
+	VMOVUPS Y5, (DX)(R10*4)
 	JMP     done33
 
 skip34:
@@ -3634,10 +3634,10 @@ summed39:
 	JEQ     skip41
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, (DX)(SI*4)
-	VMOVDQU Y2, (DX)(DI*4)
-	VMOVDQU Y3, (DX)(R8*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, (DX)(SI*4)
+	VMOVUPS Y2, (DX)(DI*4)
+	VMOVUPS Y3, (DX)(R8*4)
 	JMP     done40
 
 skip41:
@@ -3760,8 +3760,8 @@ summed46:
 	JEQ     skip48
 	MOVQ    p_Output_Raw_base+184(FP), DX
 	LEAQ    (DX)(AX*4), DX
-	VMOVDQU Y0, (DX)(BX*4)
-	VMOVDQU Y1, (DX)(SI*4)
+	VMOVUPS Y0, (DX)(BX*4)
+	VMOVUPS Y1, (DX)(SI*4)
 	JMP     done47
 
 skip48:
@@ -3821,6 +3821,1697 @@ test27:
 	LEAQ 8(AX), CX
 	CMPQ CX, hi+280(FP)
 	JLE  loop26
+	VZEROUPPER
+	RET
+
+// func byteDepthwiseAVX2(p ByteProduct, lo int, hi int)
+// Requires: AVX, AVX2, CMOV
+TEXT ·byteDepthwiseAVX2(SB), $0-288
+	MOVQ lo+272(FP), AX
+	JMP  test2
+
+loop1:
+	MOVQ $0x00000000, CX
+
+tile3:
+	MOVQ p_Rows_len+32(FP), DX
+	SUBQ CX, DX
+	JLE  done4
+	CMPQ DX, $0x03
+	JLT  lower5
+
+	// 4 rows by 16 columns
+	MOVQ    p_Rows_base+24(FP), DX
+	MOVQ    (DX)(CX*8), BX
+	MOVQ    8(DX)(CX*8), SI
+	MOVQ    16(DX)(CX*8), DI
+	LEAQ    4(CX), R8
+	CMPQ    R8, p_Rows_len+32(FP)
+	CMOVQGT p_Rows_len+32(FP), R8
+	MOVQ    -8(DX)(R8*8), R8
+	MOVQ    p_A_base+0(FP), DX
+	LEAQ    (DX)(AX*1), DX
+	LEAQ    (DX)(BX*1), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	LEAQ    (DX)(SI*1), SI
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	LEAQ    (DX)(DI*1), DI
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	LEAQ    (DX)(R8*1), R8
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    AX, DX
+	SHRQ    $0x04, DX
+	IMULQ   p_PanelStep+104(FP), DX
+	MOVQ    p_B_base+72(FP), R9
+	LEAQ    (R9)(DX*2), DX
+	MOVQ    p_TapStep+96(FP), R9
+	IMUL3Q  $0x02, R9, R9
+	MOVQ    p_Taps_len+56(FP), R10
+	MOVQ    p_Taps_base+48(FP), R11
+	LEAQ    (R11)(R10*8), R11
+	NEGQ    R10
+
+taps6:
+	MOVQ         (R11)(R10*8), R12
+	MOVQ         8(R11)(R10*8), R13
+	VMOVUPS      (DX), Y8
+	VPERM2I128   $0x20, 32(DX), Y8, Y9
+	VPERM2I128   $0x31, 32(DX), Y8, Y8
+	VPMOVSXBW    (BX)(R12*1), Y10
+	VPMOVSXBW    (BX)(R13*1), Y11
+	VPUNPCKLWD   Y11, Y10, Y12
+	VPUNPCKHWD   Y11, Y10, Y10
+	VPMADDWD     Y9, Y12, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y8, Y10, Y10
+	VPADDD       Y10, Y1, Y1
+	VPMOVSXBW    (SI)(R12*1), Y10
+	VPMOVSXBW    (SI)(R13*1), Y11
+	VPUNPCKLWD   Y11, Y10, Y12
+	VPUNPCKHWD   Y11, Y10, Y10
+	VPMADDWD     Y9, Y12, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y8, Y10, Y10
+	VPADDD       Y10, Y3, Y3
+	VPMOVSXBW    (DI)(R12*1), Y10
+	VPMOVSXBW    (DI)(R13*1), Y11
+	VPUNPCKLWD   Y11, Y10, Y12
+	VPUNPCKHWD   Y11, Y10, Y10
+	VPMADDWD     Y9, Y12, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y8, Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VPMOVSXBW    (R8)(R12*1), Y10
+	VPMOVSXBW    (R8)(R13*1), Y11
+	VPUNPCKLWD   Y11, Y10, Y12
+	VPUNPCKHWD   Y11, Y10, Y10
+	VPMADDWD     Y9, Y12, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         R9, DX
+	ADDQ         $0x02, R10
+	JNE          taps6
+	VPERM2I128   $0x20, Y1, Y0, Y8
+	VPERM2I128   $0x31, Y1, Y0, Y0
+	VPERM2I128   $0x20, Y3, Y2, Y1
+	VPERM2I128   $0x31, Y3, Y2, Y2
+	VPERM2I128   $0x20, Y5, Y4, Y3
+	VPERM2I128   $0x31, Y5, Y4, Y4
+	VPERM2I128   $0x20, Y7, Y6, Y5
+	VPERM2I128   $0x31, Y7, Y6, Y6
+	MOVQ         p_Places_base+112(FP), DX
+	MOVQ         (DX)(CX*8), BX
+	MOVQ         8(DX)(CX*8), SI
+	MOVQ         16(DX)(CX*8), DI
+	LEAQ         4(CX), R8
+	CMPQ         R8, p_Rows_len+32(FP)
+	CMOVQGT      p_Rows_len+32(FP), R8
+	MOVQ         -8(DX)(R8*8), R8
+	MOVQ         p_Output_Bias_base+208(FP), DX
+	VMOVUPS      (DX)(AX*4), Y7
+	VPADDD       Y7, Y8, Y8
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y7, Y3, Y3
+	VPADDD       Y7, Y5, Y5
+	VMOVUPS      32(DX)(AX*4), Y7
+	VPADDD       Y7, Y0, Y0
+	VPADDD       Y7, Y2, Y2
+	VPADDD       Y7, Y4, Y4
+	VPADDD       Y7, Y6, Y6
+	MOVQ         p_Output_Multiplier_base+232(FP), DX
+	VMOVUPS      (DX)(AX*4), Y7
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y7, Y8, Y8
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y7, Y1, Y1
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y7, Y3, Y3
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y7, Y5, Y5
+	VMOVUPS      32(DX)(AX*4), Y7
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y7, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y7, Y2, Y2
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y7, Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y7, Y6, Y6
+	CMPQ         p_Output_Y_base+136(FP), $0x00
+	JEQ          skip8
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y7
+	VBROADCASTSS p_Output_Rounding_High+260(FP), Y9
+	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y10
+	VCVTPS2DQ    Y7, Y7
+	VPADDD       Y10, Y7, Y7
+	VPBROADCASTB X7, Y7
+	VPACKSSDW    Y10, Y10, Y10
+	VMINPS       Y8, Y9, Y8
+	VCVTPS2DQ    Y8, Y8
+	VMINPS       Y0, Y9, Y0
+	VCVTPS2DQ    Y0, Y0
+	VMINPS       Y1, Y9, Y1
+	VCVTPS2DQ    Y1, Y1
+	VMINPS       Y2, Y9, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPACKSSDW    Y0, Y8, Y8
+	VPADDSW      Y10, Y8, Y8
+	VPACKSSDW    Y2, Y1, Y1
+	VPADDSW      Y10, Y1, Y1
+	VPACKSSWB    Y1, Y8, Y8
+	VPMAXSB      Y7, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X0
+	VPUNPCKLDQ   X0, X8, X1
+	VMOVDQU      X1, (DX)(BX*1)
+	VPUNPCKHDQ   X0, X8, X0
+	VMOVDQU      X0, (DX)(SI*1)
+	VMINPS       Y3, Y9, Y3
+	VCVTPS2DQ    Y3, Y3
+	VMINPS       Y4, Y9, Y4
+	VCVTPS2DQ    Y4, Y4
+	VMINPS       Y5, Y9, Y5
+	VCVTPS2DQ    Y5, Y5
+	VMINPS       Y6, Y9, Y6
+	VCVTPS2DQ    Y6, Y6
+	VPACKSSDW    Y4, Y3, Y3
+	VPADDSW      Y10, Y3, Y3
+	VPACKSSDW    Y6, Y5, Y5
+	VPADDSW      Y10, Y5, Y5
+	VPACKSSWB    Y5, Y3, Y3
+	VPMAXSB      Y7, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X0
+	VPUNPCKLDQ   X0, X3, X1
+	VMOVDQU      X1, (DX)(DI*1)
+	VPUNPCKHDQ   X0, X3, X0
+	VMOVDQU      X0, (DX)(R8*1)
+	JMP          done7
+
+skip8:
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y7
+	MOVQ         p_Output_Floats_base+160(FP), DX
+	LEAQ         (DX)(AX*4), DX
+	VMAXPS       Y8, Y7, Y8
+	VMOVUPS      Y8, (DX)(BX*4)
+	VMAXPS       Y0, Y7, Y0
+	VMOVUPS      Y0, 32(DX)(BX*4)
+	VMAXPS       Y1, Y7, Y1
+	VMOVUPS      Y1, (DX)(SI*4)
+	VMAXPS       Y2, Y7, Y2
+	VMOVUPS      Y2, 32(DX)(SI*4)
+	VMAXPS       Y3, Y7, Y3
+	VMOVUPS      Y3, (DX)(DI*4)
+	VMAXPS       Y4, Y7, Y4
+	VMOVUPS      Y4, 32(DX)(DI*4)
+	VMAXPS       Y5, Y7, Y5
+	VMOVUPS      Y5, (DX)(R8*4)
+	VMAXPS       Y6, Y7, Y6
+	VMOVUPS      Y6, 32(DX)(R8*4)
+
+done7:
+	ADDQ $0x04, CX
+	JMP  tile3
+
+lower5:
+	// 2 rows by 16 columns
+	MOVQ    p_Rows_base+24(FP), DX
+	MOVQ    (DX)(CX*8), BX
+	LEAQ    2(CX), SI
+	CMPQ    SI, p_Rows_len+32(FP)
+	CMOVQGT p_Rows_len+32(FP), SI
+	MOVQ    -8(DX)(SI*8), SI
+	MOVQ    p_A_base+0(FP), DX
+	LEAQ    (DX)(AX*1), DX
+	LEAQ    (DX)(BX*1), BX
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	LEAQ    (DX)(SI*1), SI
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    AX, DX
+	SHRQ    $0x04, DX
+	IMULQ   p_PanelStep+104(FP), DX
+	MOVQ    p_B_base+72(FP), DI
+	LEAQ    (DI)(DX*2), DX
+	MOVQ    p_TapStep+96(FP), DI
+	IMUL3Q  $0x02, DI, DI
+	MOVQ    p_Taps_len+56(FP), R8
+	MOVQ    p_Taps_base+48(FP), R9
+	LEAQ    (R9)(R8*8), R9
+	NEGQ    R8
+
+taps10:
+	MOVQ         (R9)(R8*8), R10
+	MOVQ         8(R9)(R8*8), R11
+	VMOVUPS      (DX), Y4
+	VPERM2I128   $0x20, 32(DX), Y4, Y5
+	VPERM2I128   $0x31, 32(DX), Y4, Y4
+	VPMOVSXBW    (BX)(R10*1), Y6
+	VPMOVSXBW    (BX)(R11*1), Y7
+	VPUNPCKLWD   Y7, Y6, Y8
+	VPUNPCKHWD   Y7, Y6, Y6
+	VPMADDWD     Y5, Y8, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y4, Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VPMOVSXBW    (SI)(R10*1), Y6
+	VPMOVSXBW    (SI)(R11*1), Y7
+	VPUNPCKLWD   Y7, Y6, Y8
+	VPUNPCKHWD   Y7, Y6, Y6
+	VPMADDWD     Y5, Y8, Y5
+	VPADDD       Y5, Y2, Y2
+	VPMADDWD     Y4, Y6, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         DI, DX
+	ADDQ         $0x02, R8
+	JNE          taps10
+	VPERM2I128   $0x20, Y1, Y0, Y4
+	VPERM2I128   $0x31, Y1, Y0, Y0
+	VPERM2I128   $0x20, Y3, Y2, Y1
+	VPERM2I128   $0x31, Y3, Y2, Y2
+	MOVQ         p_Places_base+112(FP), DX
+	MOVQ         (DX)(CX*8), BX
+	LEAQ         2(CX), SI
+	CMPQ         SI, p_Rows_len+32(FP)
+	CMOVQGT      p_Rows_len+32(FP), SI
+	MOVQ         -8(DX)(SI*8), SI
+	MOVQ         p_Output_Bias_base+208(FP), DX
+	VMOVUPS      (DX)(AX*4), Y3
+	VPADDD       Y3, Y4, Y4
+	VPADDD       Y3, Y1, Y1
+	VMOVUPS      32(DX)(AX*4), Y3
+	VPADDD       Y3, Y0, Y0
+	VPADDD       Y3, Y2, Y2
+	MOVQ         p_Output_Multiplier_base+232(FP), DX
+	VMOVUPS      (DX)(AX*4), Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      32(DX)(AX*4), Y3
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	CMPQ         p_Output_Y_base+136(FP), $0x00
+	JEQ          skip12
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y3
+	VBROADCASTSS p_Output_Rounding_High+260(FP), Y5
+	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y6
+	VCVTPS2DQ    Y3, Y3
+	VPADDD       Y6, Y3, Y3
+	VPBROADCASTB X3, Y3
+	VPACKSSDW    Y6, Y6, Y6
+	VMINPS       Y4, Y5, Y4
+	VCVTPS2DQ    Y4, Y4
+	VMINPS       Y0, Y5, Y0
+	VCVTPS2DQ    Y0, Y0
+	VMINPS       Y1, Y5, Y1
+	VCVTPS2DQ    Y1, Y1
+	VMINPS       Y2, Y5, Y2
+	VCVTPS2DQ    Y2, Y2
+	VPACKSSDW    Y0, Y4, Y4
+	VPADDSW      Y6, Y4, Y4
+	VPACKSSDW    Y2, Y1, Y1
+	VPADDSW      Y6, Y1, Y1
+	VPACKSSWB    Y1, Y4, Y4
+	VPMAXSB      Y3, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X0
+	VPUNPCKLDQ   X0, X4, X1
+	VMOVDQU      X1, (DX)(BX*1)
+	VPUNPCKHDQ   X0, X4, X0
+	VMOVDQU      X0, (DX)(SI*1)
+	JMP          done11
+
+skip12:
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y3
+	MOVQ         p_Output_Floats_base+160(FP), DX
+	LEAQ         (DX)(AX*4), DX
+	VMAXPS       Y4, Y3, Y4
+	VMOVUPS      Y4, (DX)(BX*4)
+	VMAXPS       Y0, Y3, Y0
+	VMOVUPS      Y0, 32(DX)(BX*4)
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      Y1, (DX)(SI*4)
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      Y2, 32(DX)(SI*4)
+
+done11:
+	ADDQ $0x02, CX
+	JMP  tile3
+
+done4:
+	ADDQ $0x00000010, AX
+
+test2:
+	LEAQ 16(AX), CX
+	CMPQ CX, hi+280(FP)
+	JLE  loop1
+	JMP  test14
+
+loop13:
+	MOVQ $0x00000000, CX
+
+tile15:
+	MOVQ p_Rows_len+32(FP), DX
+	SUBQ CX, DX
+	JLE  done16
+	CMPQ DX, $0x03
+	JLT  lower17
+
+	// 4 rows by 8 columns
+	MOVQ    p_Rows_base+24(FP), DX
+	MOVQ    (DX)(CX*8), BX
+	MOVQ    8(DX)(CX*8), SI
+	MOVQ    16(DX)(CX*8), DI
+	LEAQ    4(CX), R8
+	CMPQ    R8, p_Rows_len+32(FP)
+	CMOVQGT p_Rows_len+32(FP), R8
+	MOVQ    -8(DX)(R8*8), R8
+	MOVQ    p_A_base+0(FP), DX
+	LEAQ    (DX)(AX*1), DX
+	LEAQ    (DX)(BX*1), BX
+	VXORPS  Y0, Y0, Y0
+	LEAQ    (DX)(SI*1), SI
+	VXORPS  Y1, Y1, Y1
+	LEAQ    (DX)(DI*1), DI
+	VXORPS  Y2, Y2, Y2
+	LEAQ    (DX)(R8*1), R8
+	VXORPS  Y3, Y3, Y3
+	MOVQ    AX, DX
+	SHRQ    $0x04, DX
+	IMULQ   p_PanelStep+104(FP), DX
+	MOVQ    p_B_base+72(FP), R9
+	LEAQ    (R9)(DX*2), DX
+	MOVQ    p_TapStep+96(FP), R9
+	IMUL3Q  $0x02, R9, R9
+	MOVQ    p_Taps_len+56(FP), R10
+	MOVQ    p_Taps_base+48(FP), R11
+	LEAQ    (R11)(R10*8), R11
+	NEGQ    R10
+
+taps18:
+	MOVQ         (R11)(R10*8), R12
+	MOVQ         8(R11)(R10*8), R13
+	VMOVUPS      (DX), Y4
+	VMOVQ        (BX)(R12*1), X5
+	VMOVQ        (BX)(R13*1), X6
+	VPUNPCKLBW   X6, X5, X5
+	VPMOVSXBW    X5, Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VMOVQ        (SI)(R12*1), X5
+	VMOVQ        (SI)(R13*1), X6
+	VPUNPCKLBW   X6, X5, X5
+	VPMOVSXBW    X5, Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VMOVQ        (DI)(R12*1), X5
+	VMOVQ        (DI)(R13*1), X6
+	VPUNPCKLBW   X6, X5, X5
+	VPMOVSXBW    X5, Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VMOVQ        (R8)(R12*1), X5
+	VMOVQ        (R8)(R13*1), X6
+	VPUNPCKLBW   X6, X5, X5
+	VPMOVSXBW    X5, Y5
+	VPMADDWD     Y4, Y5, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         R9, DX
+	ADDQ         $0x02, R10
+	JNE          taps18
+	MOVQ         p_Places_base+112(FP), DX
+	MOVQ         (DX)(CX*8), BX
+	MOVQ         8(DX)(CX*8), SI
+	MOVQ         16(DX)(CX*8), DI
+	LEAQ         4(CX), R8
+	CMPQ         R8, p_Rows_len+32(FP)
+	CMOVQGT      p_Rows_len+32(FP), R8
+	MOVQ         -8(DX)(R8*8), R8
+	MOVQ         p_Output_Bias_base+208(FP), DX
+	VMOVUPS      (DX)(AX*4), Y4
+	VPADDD       Y4, Y0, Y0
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	MOVQ         p_Output_Multiplier_base+232(FP), DX
+	VMOVUPS      (DX)(AX*4), Y4
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	CMPQ         p_Output_Y_base+136(FP), $0x00
+	JEQ          skip20
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y4
+	VBROADCASTSS p_Output_Rounding_High+260(FP), Y5
+	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y6
+	VCVTPS2DQ    Y4, Y4
+	VPADDD       Y6, Y4, Y4
+	VPBROADCASTB X4, Y4
+	VPACKSSDW    Y6, Y6, Y6
+	VMINPS       Y0, Y5, Y0
+	VCVTPS2DQ    Y0, Y0
+	VMINPS       Y1, Y5, Y1
+	VCVTPS2DQ    Y1, Y1
+	VMINPS       Y2, Y5, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMINPS       Y3, Y5, Y3
+	VCVTPS2DQ    Y3, Y3
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y6, Y0, Y0
+	VPACKSSDW    Y3, Y2, Y2
+	VPADDSW      Y6, Y2, Y2
+	VPACKSSWB    Y2, Y0, Y0
+	VPMAXSB      Y4, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X2
+	VMOVQ        X2, (DX)(BX*1)
+	VMOVHPS      X2, (DX)(SI*1)
+	VPUNPCKHDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(DI*1)
+	VMOVHPS      X0, (DX)(R8*1)
+	JMP          done19
+
+skip20:
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y4
+	MOVQ         p_Output_Floats_base+160(FP), DX
+	LEAQ         (DX)(AX*4), DX
+	VMAXPS       Y0, Y4, Y0
+	VMOVUPS      Y0, (DX)(BX*4)
+	VMAXPS       Y1, Y4, Y1
+	VMOVUPS      Y1, (DX)(SI*4)
+	VMAXPS       Y2, Y4, Y2
+	VMOVUPS      Y2, (DX)(DI*4)
+	VMAXPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (DX)(R8*4)
+
+done19:
+	ADDQ $0x04, CX
+	JMP  tile15
+
+lower17:
+	// 2 rows by 8 columns
+	MOVQ    p_Rows_base+24(FP), DX
+	MOVQ    (DX)(CX*8), BX
+	LEAQ    2(CX), SI
+	CMPQ    SI, p_Rows_len+32(FP)
+	CMOVQGT p_Rows_len+32(FP), SI
+	MOVQ    -8(DX)(SI*8), SI
+	MOVQ    p_A_base+0(FP), DX
+	LEAQ    (DX)(AX*1), DX
+	LEAQ    (DX)(BX*1), BX
+	VXORPS  Y0, Y0, Y0
+	LEAQ    (DX)(SI*1), SI
+	VXORPS  Y1, Y1, Y1
+	MOVQ    AX, DX
+	SHRQ    $0x04, DX
+	IMULQ   p_PanelStep+104(FP), DX
+	MOVQ    p_B_base+72(FP), DI
+	LEAQ    (DI)(DX*2), DX
+	MOVQ    p_TapStep+96(FP), DI
+	IMUL3Q  $0x02, DI, DI
+	MOVQ    p_Taps_len+56(FP), R8
+	MOVQ    p_Taps_base+48(FP), R9
+	LEAQ    (R9)(R8*8), R9
+	NEGQ    R8
+
+taps22:
+	MOVQ         (R9)(R8*8), R10
+	MOVQ         8(R9)(R8*8), R11
+	VMOVUPS      (DX), Y2
+	VMOVQ        (BX)(R10*1), X3
+	VMOVQ        (BX)(R11*1), X4
+	VPUNPCKLBW   X4, X3, X3
+	VPMOVSXBW    X3, Y3
+	VPMADDWD     Y2, Y3, Y3
+	VPADDD       Y3, Y0, Y0
+	VMOVQ        (SI)(R10*1), X3
+	VMOVQ        (SI)(R11*1), X4
+	VPUNPCKLBW   X4, X3, X3
+	VPMOVSXBW    X3, Y3
+	VPMADDWD     Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         DI, DX
+	ADDQ         $0x02, R8
+	JNE          taps22
+	MOVQ         p_Places_base+112(FP), DX
+	MOVQ         (DX)(CX*8), BX
+	LEAQ         2(CX), SI
+	CMPQ         SI, p_Rows_len+32(FP)
+	CMOVQGT      p_Rows_len+32(FP), SI
+	MOVQ         -8(DX)(SI*8), SI
+	MOVQ         p_Output_Bias_base+208(FP), DX
+	VMOVUPS      (DX)(AX*4), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	MOVQ         p_Output_Multiplier_base+232(FP), DX
+	VMOVUPS      (DX)(AX*4), Y2
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y2, Y1, Y1
+	CMPQ         p_Output_Y_base+136(FP), $0x00
+	JEQ          skip24
+	MOVQ         p_Output_Y_base+136(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y2
+	VBROADCASTSS p_Output_Rounding_High+260(FP), Y3
+	VBROADCASTSS p_Output_Rounding_Zero+264(FP), Y4
+	VCVTPS2DQ    Y2, Y2
+	VPADDD       Y4, Y2, Y2
+	VPBROADCASTB X2, Y2
+	VPACKSSDW    Y4, Y4, Y4
+	VMINPS       Y0, Y3, Y0
+	VCVTPS2DQ    Y0, Y0
+	VMINPS       Y1, Y3, Y1
+	VCVTPS2DQ    Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPADDSW      Y4, Y0, Y0
+	VPACKSSWB    Y0, Y0, Y0
+	VPMAXSB      Y2, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPUNPCKLDQ   X1, X0, X0
+	VMOVQ        X0, (DX)(BX*1)
+	VMOVHPS      X0, (DX)(SI*1)
+	JMP          done23
+
+skip24:
+	VBROADCASTSS p_Output_Rounding_Low+256(FP), Y2
+	MOVQ         p_Output_Floats_base+160(FP), DX
+	LEAQ         (DX)(AX*4), DX
+	VMAXPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (DX)(BX*4)
+	VMAXPS       Y1, Y2, Y1
+	VMOVUPS      Y1, (DX)(SI*4)
+
+done23:
+	ADDQ $0x02, CX
+	JMP  tile15
+
+done16:
+	ADDQ $0x00000008, AX
+
+test14:
+	LEAQ 8(AX), CX
+	CMPQ CX, hi+280(FP)
+	JLE  loop13
+	VZEROUPPER
+	RET
+
+// func stencilAVX2(p Stencil, lo int, hi int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·stencilAVX2(SB), $0-232
+	MOVQ         lo+216(FP), AX
+	VBROADCASTSS p_Output_Floor+208(FP), Y0
+	VBROADCASTSS p_Output_Ceiling+212(FP), Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y1, Y2
+	VORPS        Y1, Y2, Y1
+	JMP          test2
+
+loop1:
+	MOVQ    AX, CX
+	ANDQ    $-16, CX
+	LEAQ    (AX)(CX*8), CX
+	MOVQ    p_Weights_base+112(FP), DX
+	LEAQ    (DX)(CX*4), DX
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 64(DX), Y4
+	VMOVUPS 128(DX), Y5
+	VMOVUPS 192(DX), Y6
+	VMOVUPS 256(DX), Y7
+	VMOVUPS 320(DX), Y8
+	VMOVUPS 384(DX), Y9
+	VMOVUPS 448(DX), Y10
+	VMOVUPS 512(DX), Y11
+	CMPQ    p_Output_Bias_base+184(FP), $0x00
+	JEQ     skip3
+	MOVQ    p_Output_Bias_base+184(FP), CX
+	VMOVUPS (CX)(AX*4), Y2
+
+skip3:
+	MOVQ        p_Window_Above_base+0(FP), CX
+	LEAQ        (CX)(AX*4), CX
+	MOVQ        p_Window_Middle_base+24(FP), DX
+	LEAQ        (DX)(AX*4), DX
+	MOVQ        p_Window_Below_base+48(FP), BX
+	LEAQ        (BX)(AX*4), BX
+	MOVQ        p_Output_Y_base+136(FP), SI
+	LEAQ        (SI)(AX*4), SI
+	MOVQ        p_Window_Step+72(FP), DI
+	IMUL3Q      $0x04, DI, DI
+	MOVQ        p_Window_Step+72(FP), R8
+	IMUL3Q      $0x04, R8, R8
+	IMULQ       p_Window_Stride+80(FP), R8
+	MOVQ        AX, R9
+	MOVQ        p_Window_Stride+80(FP), R10
+	IMUL3Q      $0x20, R10, R10
+	ADDQ        p_Window_Step+72(FP), R9
+	IMULQ       p_Window_Pixels+88(FP), R9
+	MOVQ        p_Output_Y_base+136(FP), R11
+	LEAQ        (R11)(R9*4), R11
+	IMULQ       p_Window_Stride+80(FP), R9
+	MOVQ        p_Window_Below_base+48(FP), R12
+	LEAQ        (R12)(R9*4), R12
+	MOVQ        R8, R9
+	IMULQ       p_Window_Pixels+88(FP), R9
+	CMPQ        p_Window_Left+96(FP), $0x01
+	JNE         other4
+	SUBQ        DI, CX
+	SUBQ        DI, DX
+	SUBQ        DI, BX
+	VMOVAPS     Y2, Y12
+	VMULPS      (CX)(DI*1), Y4, Y13
+	VFMADD231PS (CX)(DI*2), Y5, Y12
+	VFMADD231PS (DX)(DI*1), Y7, Y12
+	VFMADD231PS (DX)(DI*2), Y8, Y13
+	VFMADD231PS (BX)(DI*1), Y10, Y13
+	VFMADD231PS (BX)(DI*2), Y11, Y12
+	VADDPS      Y13, Y12, Y12
+	VMINPS      Y12, Y1, Y12
+	VMAXPS      Y12, Y0, Y12
+	VMOVUPS     Y12, (SI)
+	ADDQ        R8, CX
+	ADDQ        R8, DX
+	ADDQ        R8, BX
+	ADDQ        DI, SI
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(R9*1)
+	PREFETCHT1  (R11)
+	ADDQ        R10, R12
+	ADDQ        $0x20, R11
+	JMP         done5
+
+other4:
+done5:
+	MOVQ p_Window_Pixels+88(FP), R13
+	SUBQ p_Window_Left+96(FP), R13
+	SUBQ p_Window_Right+104(FP), R13
+	JMP  test7
+
+again6:
+	VMOVAPS     Y2, Y12
+	VMULPS      (CX)(DI*1), Y4, Y13
+	VFMADD231PS (CX), Y3, Y12
+	VFMADD231PS (CX)(DI*2), Y5, Y12
+	VFMADD231PS (DX), Y6, Y13
+	VFMADD231PS (DX)(DI*1), Y7, Y12
+	VFMADD231PS (DX)(DI*2), Y8, Y13
+	VFMADD231PS (BX), Y9, Y12
+	VFMADD231PS (BX)(DI*1), Y10, Y13
+	VFMADD231PS (BX)(DI*2), Y11, Y12
+	VADDPS      Y13, Y12, Y12
+	VMINPS      Y12, Y1, Y12
+	VMAXPS      Y12, Y0, Y12
+	VMOVUPS     Y12, (SI)
+	ADDQ        R8, CX
+	ADDQ        R8, DX
+	ADDQ        R8, BX
+	ADDQ        DI, SI
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(R9*1)
+	PREFETCHT1  (R11)
+	ADDQ        R10, R12
+	ADDQ        $0x20, R11
+
+test7:
+	DECQ        R13
+	JGE         again6
+	CMPQ        p_Window_Right+104(FP), $0x01
+	JNE         other8
+	VMOVAPS     Y2, Y2
+	VMULPS      (CX)(DI*1), Y4, Y4
+	VFMADD231PS (CX), Y3, Y2
+	VFMADD231PS (DX), Y6, Y4
+	VFMADD231PS (DX)(DI*1), Y7, Y2
+	VFMADD231PS (BX), Y9, Y2
+	VFMADD231PS (BX)(DI*1), Y10, Y4
+	VADDPS      Y4, Y2, Y2
+	VMINPS      Y2, Y1, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMOVUPS     Y2, (SI)
+	ADDQ        R8, CX
+	ADDQ        R8, DX
+	ADDQ        R8, BX
+	ADDQ        DI, SI
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(R9*1)
+	PREFETCHT1  (R11)
+	ADDQ        R10, R12
+	ADDQ        $0x20, R11
+	JMP         done9
+
+other8:
+done9:
+	ADDQ $0x00000008, AX
+
+test2:
+	LEAQ 8(AX), CX
+	CMPQ CX, hi+224(FP)
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func stencilGradAVX2(p StencilGrad, lo int, hi int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·stencilGradAVX2(SB), $0-176
+	MOVQ lo+160(FP), AX
+	JMP  test2
+
+loop1:
+	MOVQ        p_Sums_base+136(FP), CX
+	LEAQ        (CX)(AX*4), CX
+	MOVQ        p_Window_Step+72(FP), DX
+	IMUL3Q      $0x04, DX, DX
+	VMOVUPS     (CX), Y0
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y1
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y2
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y3
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y4
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y5
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y6
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y7
+	ADDQ        DX, CX
+	VMOVUPS     (CX), Y8
+	ADDQ        DX, CX
+	MOVQ        p_Window_Above_base+0(FP), CX
+	LEAQ        (CX)(AX*4), CX
+	MOVQ        p_Window_Middle_base+24(FP), DX
+	LEAQ        (DX)(AX*4), DX
+	MOVQ        p_Window_Below_base+48(FP), BX
+	LEAQ        (BX)(AX*4), BX
+	MOVQ        p_DY_base+112(FP), SI
+	LEAQ        (SI)(AX*4), SI
+	MOVQ        p_Window_Step+72(FP), DI
+	IMUL3Q      $0x04, DI, DI
+	MOVQ        p_Window_Step+72(FP), R8
+	IMUL3Q      $0x04, R8, R8
+	IMULQ       p_Window_Stride+80(FP), R8
+	MOVQ        AX, R9
+	MOVQ        p_Window_Stride+80(FP), R10
+	IMUL3Q      $0x20, R10, R10
+	ADDQ        p_Window_Step+72(FP), R9
+	IMULQ       p_Window_Pixels+88(FP), R9
+	MOVQ        p_DY_base+112(FP), R11
+	LEAQ        (R11)(R9*4), R11
+	IMULQ       p_Window_Stride+80(FP), R9
+	MOVQ        p_Window_Below_base+48(FP), R12
+	LEAQ        (R12)(R9*4), R12
+	MOVQ        R8, R9
+	IMULQ       p_Window_Pixels+88(FP), R9
+	CMPQ        p_Window_Left+96(FP), $0x01
+	JNE         other3
+	SUBQ        DI, CX
+	SUBQ        DI, DX
+	SUBQ        DI, BX
+	VMOVUPS     (SI), Y9
+	VFMADD231PS (CX)(DI*1), Y9, Y1
+	VFMADD231PS (CX)(DI*2), Y9, Y2
+	VFMADD231PS (DX)(DI*1), Y9, Y4
+	VFMADD231PS (DX)(DI*2), Y9, Y5
+	VFMADD231PS (BX)(DI*1), Y9, Y7
+	VFMADD231PS (BX)(DI*2), Y9, Y8
+	ADDQ        R8, CX
+	ADDQ        R8, DX
+	ADDQ        R8, BX
+	ADDQ        DI, SI
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(R9*1)
+	PREFETCHT1  (R11)
+	ADDQ        R10, R12
+	ADDQ        $0x20, R11
+	JMP         done4
+
+other3:
+done4:
+	MOVQ p_Window_Pixels+88(FP), R13
+	SUBQ p_Window_Left+96(FP), R13
+	SUBQ p_Window_Right+104(FP), R13
+	JMP  test6
+
+again5:
+	VMOVUPS     (SI), Y9
+	VFMADD231PS (CX), Y9, Y0
+	VFMADD231PS (CX)(DI*1), Y9, Y1
+	VFMADD231PS (CX)(DI*2), Y9, Y2
+	VFMADD231PS (DX), Y9, Y3
+	VFMADD231PS (DX)(DI*1), Y9, Y4
+	VFMADD231PS (DX)(DI*2), Y9, Y5
+	VFMADD231PS (BX), Y9, Y6
+	VFMADD231PS (BX)(DI*1), Y9, Y7
+	VFMADD231PS (BX)(DI*2), Y9, Y8
+	ADDQ        R8, CX
+	ADDQ        R8, DX
+	ADDQ        R8, BX
+	ADDQ        DI, SI
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(R9*1)
+	PREFETCHT1  (R11)
+	ADDQ        R10, R12
+	ADDQ        $0x20, R11
+
+test6:
+	DECQ        R13
+	JGE         again5
+	CMPQ        p_Window_Right+104(FP), $0x01
+	JNE         other7
+	VMOVUPS     (SI), Y9
+	VFMADD231PS (CX), Y9, Y0
+	VFMADD231PS (CX)(DI*1), Y9, Y1
+	VFMADD231PS (DX), Y9, Y3
+	VFMADD231PS (DX)(DI*1), Y9, Y4
+	VFMADD231PS (BX), Y9, Y6
+	VFMADD231PS (BX)(DI*1), Y9, Y7
+	ADDQ        R8, CX
+	ADDQ        R8, DX
+	ADDQ        R8, BX
+	ADDQ        DI, SI
+	PREFETCHT1  (R12)
+	PREFETCHT1  (R12)(R9*1)
+	PREFETCHT1  (R11)
+	ADDQ        R10, R12
+	ADDQ        $0x20, R11
+	JMP         done8
+
+other7:
+done8:
+	MOVQ    p_Sums_base+136(FP), CX
+	LEAQ    (CX)(AX*4), CX
+	MOVQ    p_Window_Step+72(FP), DX
+	IMUL3Q  $0x04, DX, DX
+	VMOVUPS Y0, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y5, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y6, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y7, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y8, (CX)
+	ADDQ    DX, CX
+	ADDQ    $0x00000008, AX
+
+test2:
+	LEAQ 8(AX), CX
+	CMPQ CX, hi+168(FP)
+	JLE  loop1
+	VZEROUPPER
+	RET
+
+// func intStencilAVX2(p IntStencil, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·intStencilAVX2(SB), $0-200
+	MOVQ         lo+184(FP), AX
+	VBROADCASTSS p_Rounding_Low+168(FP), Y0
+	VBROADCASTSS p_Rounding_High+172(FP), Y1
+	VBROADCASTSS p_Rounding_Zero+176(FP), Y2
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y2, Y0, Y0
+	VPBROADCASTB X0, Y0
+	VPACKSSDW    Y2, Y2, Y2
+	JMP          test2
+
+loop1:
+	CMPQ         p_Window_Stride+80(FP), $0x01
+	JNE          other3
+	MOVQ         p_Window_Above_base+0(FP), CX
+	LEAQ         (CX)(AX*1), CX
+	MOVQ         p_Window_Middle_base+24(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	MOVQ         p_Window_Below_base+48(FP), BX
+	LEAQ         (BX)(AX*1), BX
+	MOVQ         p_Window_Step+72(FP), SI
+	MOVQ         AX, DI
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	IMUL3Q       $0x1c, DI, DI
+	ADDQ         p_Panels_base+120(FP), DI
+	MOVQ         p_Y_base+144(FP), R8
+	LEAQ         (R8)(AX*1), R8
+	CMPQ         p_Window_Left+96(FP), $0x01
+	JNE          other5
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	JMP          done6
+
+other5:
+	VMOVDQA    Y5, Y3
+	VMOVDQA    Y6, Y4
+	VPMOVSXBW  (CX), Y3
+	ADDQ       SI, CX
+	VPMOVSXBW  (DX), Y4
+	ADDQ       SI, DX
+	VPUNPCKLWD Y4, Y3, Y5
+	VPUNPCKHWD Y4, Y3, Y6
+	VPMOVSXBW  (BX), Y3
+	ADDQ       SI, BX
+	VPUNPCKLWD Y3, Y9, Y7
+	VPUNPCKHWD Y3, Y9, Y8
+	VMOVDQA    Y3, Y9
+
+done6:
+	VMOVDQA    Y5, Y3
+	VMOVDQA    Y6, Y4
+	VPMOVSXBW  (CX), Y6
+	ADDQ       SI, CX
+	VPMOVSXBW  (DX), Y7
+	ADDQ       SI, DX
+	VPUNPCKLWD Y7, Y6, Y5
+	VPUNPCKHWD Y7, Y6, Y6
+	VPMOVSXBW  (BX), Y10
+	ADDQ       SI, BX
+	VPUNPCKLWD Y10, Y9, Y7
+	VPUNPCKHWD Y10, Y9, Y8
+	VMOVDQA    Y10, Y9
+	MOVQ       p_Window_Pixels+88(FP), R9
+	SUBQ       p_Window_Right+104(FP), R9
+	JMP        test8
+
+again7:
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), Y6
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), Y7
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y7, Y6, Y5
+	VPUNPCKHWD   Y7, Y6, Y6
+	VPMOVSXBW    (BX), Y14
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y14, Y9, Y7
+	VPUNPCKHWD   Y14, Y9, Y8
+	VMOVDQA      Y14, Y9
+	VPMADDWD     128(DI), Y5, Y14
+	VPADDD       Y14, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y14
+	VPADDD       Y14, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y14
+	VPADDD       Y14, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y14
+	VPADDD       Y14, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSWB    X11, X10, X11
+	VPMAXSB      X0, X11, X11
+	VMOVDQU      X11, (R8)
+	ADDQ         SI, R8
+
+test8:
+	DECQ         R9
+	JGE          again7
+	CMPQ         p_Window_Right+104(FP), $0x01
+	JNE          other9
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	VPMADDWD     128(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X3
+	VPACKSSWB    X3, X10, X3
+	VPMAXSB      X0, X3, X3
+	VMOVDQU      X3, (R8)
+	ADDQ         SI, R8
+	JMP          done10
+
+other9:
+done10:
+	JMP done4
+
+other3:
+	MOVQ         p_Window_Above_base+0(FP), CX
+	LEAQ         (CX)(AX*1), CX
+	MOVQ         p_Window_Middle_base+24(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	MOVQ         p_Window_Below_base+48(FP), BX
+	LEAQ         (BX)(AX*1), BX
+	MOVQ         p_Window_Step+72(FP), SI
+	MOVQ         AX, DI
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	IMUL3Q       $0x1c, DI, DI
+	ADDQ         p_Panels_base+120(FP), DI
+	MOVQ         p_Y_base+144(FP), R8
+	LEAQ         (R8)(AX*1), R8
+	CMPQ         p_Window_Left+96(FP), $0x01
+	JNE          other11
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	JMP          done12
+
+other11:
+	VMOVDQA    Y5, Y3
+	VMOVDQA    Y6, Y4
+	VPMOVSXBW  (CX), Y3
+	ADDQ       SI, CX
+	VPMOVSXBW  (DX), Y4
+	ADDQ       SI, DX
+	VPUNPCKLWD Y4, Y3, Y5
+	VPUNPCKHWD Y4, Y3, Y6
+	VPMOVSXBW  (BX), Y3
+	ADDQ       SI, BX
+	VPUNPCKLWD Y3, Y9, Y7
+	VPUNPCKHWD Y3, Y9, Y8
+	VMOVDQA    Y3, Y9
+
+done12:
+	MOVQ p_Window_Pixels+88(FP), R9
+	SUBQ p_Window_Right+104(FP), R9
+	JMP  test14
+
+again13:
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), Y6
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), Y7
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y7, Y6, Y5
+	VPUNPCKHWD   Y7, Y6, Y6
+	VPMOVSXBW    (BX), Y10
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y10, Y9, Y7
+	VPUNPCKHWD   Y10, Y9, Y8
+	VMOVDQA      Y10, Y9
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), Y3
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), Y4
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPMOVSXBW    (BX), Y3
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	VPMADDWD     128(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X3
+	VPACKSSWB    X3, X10, X3
+	VPMAXSB      X0, X3, X3
+	VMOVDQU      X3, (R8)
+	ADDQ         SI, R8
+
+test14:
+	DECQ         R9
+	JGE          again13
+	CMPQ         p_Window_Right+104(FP), $0x01
+	JNE          other15
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), Y6
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), Y7
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y7, Y6, Y5
+	VPUNPCKHWD   Y7, Y6, Y6
+	VPMOVSXBW    (BX), Y10
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y10, Y9, Y7
+	VPUNPCKHWD   Y10, Y9, Y8
+	VMOVDQA      Y10, Y9
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	VPMADDWD     128(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X3
+	VPACKSSWB    X3, X10, X3
+	VPMAXSB      X0, X3, X3
+	VMOVDQU      X3, (R8)
+	ADDQ         SI, R8
+	JMP          done16
+
+other15:
+done16:
+done4:
+	ADDQ $0x00000010, AX
+
+test2:
+	LEAQ 16(AX), CX
+	CMPQ CX, hi+192(FP)
+	JLE  loop1
+	JMP  test18
+
+loop17:
+	CMPQ         p_Window_Stride+80(FP), $0x01
+	JNE          other19
+	MOVQ         p_Window_Above_base+0(FP), CX
+	LEAQ         (CX)(AX*1), CX
+	MOVQ         p_Window_Middle_base+24(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	MOVQ         p_Window_Below_base+48(FP), BX
+	LEAQ         (BX)(AX*1), BX
+	MOVQ         p_Window_Step+72(FP), SI
+	MOVQ         AX, DI
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	IMUL3Q       $0x1c, DI, DI
+	ADDQ         p_Panels_base+120(FP), DI
+	MOVQ         p_Y_base+144(FP), R8
+	LEAQ         (R8)(AX*1), R8
+	CMPQ         p_Window_Left+96(FP), $0x01
+	JNE          other21
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	JMP          done22
+
+other21:
+	VMOVDQA    Y5, Y3
+	VMOVDQA    Y6, Y4
+	VPMOVSXBW  (CX), X11
+	ADDQ       SI, CX
+	VPMOVSXBW  (DX), X12
+	ADDQ       SI, DX
+	VPUNPCKLWD Y12, Y11, Y5
+	VPUNPCKHWD Y12, Y11, Y6
+	VPMOVSXBW  (BX), X11
+	ADDQ       SI, BX
+	VPUNPCKLWD Y11, Y9, Y7
+	VPUNPCKHWD Y11, Y9, Y8
+	VMOVDQA    Y11, Y9
+
+done22:
+	VMOVDQA    Y5, Y3
+	VMOVDQA    Y6, Y4
+	VPMOVSXBW  (CX), X11
+	ADDQ       SI, CX
+	VPMOVSXBW  (DX), X12
+	ADDQ       SI, DX
+	VPUNPCKLWD Y12, Y11, Y5
+	VPUNPCKHWD Y12, Y11, Y6
+	VPMOVSXBW  (BX), X11
+	ADDQ       SI, BX
+	VPUNPCKLWD Y11, Y9, Y7
+	VPUNPCKHWD Y11, Y9, Y8
+	VMOVDQA    Y11, Y9
+	MOVQ       p_Window_Pixels+88(FP), R9
+	SUBQ       p_Window_Right+104(FP), R9
+	JMP        test24
+
+again23:
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), X11
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), X12
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y12, Y11, Y5
+	VPUNPCKHWD   Y12, Y11, Y6
+	VPMOVSXBW    (BX), X11
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y11, Y9, Y7
+	VPUNPCKHWD   Y11, Y9, Y8
+	VMOVDQA      Y11, Y9
+	VPMADDWD     128(DI), Y5, Y14
+	VPADDD       Y14, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y14
+	VPADDD       Y14, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y14
+	VPADDD       Y14, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y14
+	VPADDD       Y14, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSWB    X11, X10, X11
+	VPMAXSB      X0, X11, X11
+	VMOVQ        X11, (R8)
+	ADDQ         SI, R8
+
+test24:
+	DECQ         R9
+	JGE          again23
+	CMPQ         p_Window_Right+104(FP), $0x01
+	JNE          other25
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	VPMADDWD     128(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X3
+	VPACKSSWB    X3, X10, X3
+	VPMAXSB      X0, X3, X3
+	VMOVQ        X3, (R8)
+	ADDQ         SI, R8
+	JMP          done26
+
+other25:
+done26:
+	JMP done20
+
+other19:
+	MOVQ         p_Window_Above_base+0(FP), CX
+	LEAQ         (CX)(AX*1), CX
+	MOVQ         p_Window_Middle_base+24(FP), DX
+	LEAQ         (DX)(AX*1), DX
+	MOVQ         p_Window_Below_base+48(FP), BX
+	LEAQ         (BX)(AX*1), BX
+	MOVQ         p_Window_Step+72(FP), SI
+	MOVQ         AX, DI
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	IMUL3Q       $0x1c, DI, DI
+	ADDQ         p_Panels_base+120(FP), DI
+	MOVQ         p_Y_base+144(FP), R8
+	LEAQ         (R8)(AX*1), R8
+	CMPQ         p_Window_Left+96(FP), $0x01
+	JNE          other27
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	JMP          done28
+
+other27:
+	VMOVDQA    Y5, Y3
+	VMOVDQA    Y6, Y4
+	VPMOVSXBW  (CX), X11
+	ADDQ       SI, CX
+	VPMOVSXBW  (DX), X12
+	ADDQ       SI, DX
+	VPUNPCKLWD Y12, Y11, Y5
+	VPUNPCKHWD Y12, Y11, Y6
+	VPMOVSXBW  (BX), X11
+	ADDQ       SI, BX
+	VPUNPCKLWD Y11, Y9, Y7
+	VPUNPCKHWD Y11, Y9, Y8
+	VMOVDQA    Y11, Y9
+
+done28:
+	MOVQ p_Window_Pixels+88(FP), R9
+	SUBQ p_Window_Right+104(FP), R9
+	JMP  test30
+
+again29:
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), X11
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), X12
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y12, Y11, Y5
+	VPUNPCKHWD   Y12, Y11, Y6
+	VPMOVSXBW    (BX), X11
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y11, Y9, Y7
+	VPUNPCKHWD   Y11, Y9, Y8
+	VMOVDQA      Y11, Y9
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), X11
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), X12
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y12, Y11, Y5
+	VPUNPCKHWD   Y12, Y11, Y6
+	VPMOVSXBW    (BX), X11
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y11, Y9, Y7
+	VPUNPCKHWD   Y11, Y9, Y8
+	VMOVDQA      Y11, Y9
+	VPMADDWD     128(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X3
+	VPACKSSWB    X3, X10, X3
+	VPMAXSB      X0, X3, X3
+	VMOVQ        X3, (R8)
+	ADDQ         SI, R8
+
+test30:
+	DECQ         R9
+	JGE          again29
+	CMPQ         p_Window_Right+104(FP), $0x01
+	JNE          other31
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPMOVSXBW    (CX), X11
+	ADDQ         SI, CX
+	VPMOVSXBW    (DX), X12
+	ADDQ         SI, DX
+	VPUNPCKLWD   Y12, Y11, Y5
+	VPUNPCKHWD   Y12, Y11, Y6
+	VPMOVSXBW    (BX), X11
+	ADDQ         SI, BX
+	VPUNPCKLWD   Y11, Y9, Y7
+	VPUNPCKHWD   Y11, Y9, Y8
+	VMOVDQA      Y11, Y9
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y13
+	VPMADDWD     (DI), Y3, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     32(DI), Y4, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     64(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     96(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     192(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     224(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VMOVDQA      Y5, Y3
+	VMOVDQA      Y6, Y4
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPBROADCASTW p_Zero+112(FP), Y4
+	VPUNPCKLWD   Y4, Y3, Y5
+	VPUNPCKHWD   Y4, Y3, Y6
+	VPBROADCASTW p_Zero+112(FP), Y3
+	VPUNPCKLWD   Y3, Y9, Y7
+	VPUNPCKHWD   Y3, Y9, Y8
+	VMOVDQA      Y3, Y9
+	VPMADDWD     128(DI), Y5, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     160(DI), Y6, Y3
+	VPADDD       Y3, Y13, Y13
+	VPMADDWD     256(DI), Y7, Y3
+	VPADDD       Y3, Y10, Y10
+	VPMADDWD     288(DI), Y8, Y3
+	VPADDD       Y3, Y13, Y13
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       384(DI), Y10, Y10
+	VMINPS       Y10, Y1, Y10
+	VCVTPS2DQ    Y10, Y10
+	VCVTDQ2PS    Y13, Y13
+	VMULPS       416(DI), Y13, Y13
+	VMINPS       Y13, Y1, Y13
+	VCVTPS2DQ    Y13, Y13
+	VPACKSSDW    Y13, Y10, Y10
+	VPADDSW      Y2, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X3
+	VPACKSSWB    X3, X10, X3
+	VPMAXSB      X0, X3, X3
+	VMOVQ        X3, (R8)
+	ADDQ         SI, R8
+	JMP          done32
+
+other31:
+done32:
+done20:
+	ADDQ $0x00000008, AX
+
+test18:
+	LEAQ 8(AX), CX
+	CMPQ CX, hi+192(FP)
+	JLE  loop17
 	VZEROUPPER
 	RET
 

@@ -11,6 +11,7 @@ package micro
 import "pith/kernels"
 
 //go:generate go run -C ../../asm . -package ../internal/micro -out ../internal/micro/avx2_amd64.s
+//go:generate go run ../../neon .
 
 // Lanes is the number of columns in a vector.
 const Lanes = 8
@@ -25,6 +26,12 @@ type Set struct {
 
 	Dense, Depthwise       Kernel[Product[float32, FloatOutput]]
 	IntDense, IntDepthwise Kernel[Product[int16, IntOutput]]
+	// ByteDepthwise is nil in a set that does better with IntDepthwise.
+	ByteDepthwise Kernel[ByteProduct]
+	// Each of these is nil in a set that does better with a Product.
+	Stencil     Kernel[Stencil]
+	StencilGrad Kernel[StencilGrad]
+	IntStencil  Kernel[IntStencil]
 
 	Patches, Gradients Kernel[ToPlanes[float32]]
 	IntPatches         Kernel[ToPlanes[int16]]
@@ -64,7 +71,8 @@ type Set struct {
 func Portable() *Set {
 	return &Set{
 		Name: "portable Go", Key: "portable",
-		Dense: dense, Depthwise: depthwise, IntDense: intDense, IntDepthwise: intDepthwise,
+		Dense: dense, Depthwise: depthwise, IntDense: intDense, IntDepthwise: intDepthwise, ByteDepthwise: byteDepthwise,
+		Stencil: stencil, StencilGrad: stencilGrad, IntStencil: intStencil,
 		Patches: patches, Gradients: gradients, IntPatches: intPatches, Tiles: tiles, IntTiles: intTiles,
 		MaxPool: maxPool, MaxPoolGrad: maxPoolGrad, IntMaxPool: intMaxPool,
 		Transpose: transpose, Add: add, ReLUGrad: reluGrad, Affine: affine, Moments: moments, GradSums: gradSums, SGD: sgd,
@@ -73,5 +81,22 @@ func Portable() *Set {
 		ToHalves:   [...]Kernel[Halves]{kernels.BF16: toHalves(kernels.BF16), kernels.F16: toHalves(kernels.F16)},
 		Widen:      widen, IntAdd: intAdd, Quantize: quantize, Dequantize: dequantize,
 		Peak: peak, FakeQuantize: fakeQuantize,
+	}
+}
+
+// vectorize gives the whole vectors of a kernel's columns to the assembly.
+func vectorize[P any](kernel *Kernel[P], vector Kernel[P]) { split(kernel, Lanes, vector) }
+
+// split gives whole vectors of the given width to the assembly, and the rest to what the kernel was before.
+func split[P any](kernel *Kernel[P], width int, vector Kernel[P]) {
+	narrower := *kernel
+	*kernel = func(p P, lo, hi int) {
+		rest := hi - (hi-lo)%width
+		if lo < rest {
+			vector(p, lo, rest)
+		}
+		if rest < hi {
+			narrower(p, rest, hi)
+		}
 	}
 }
