@@ -43,6 +43,7 @@ func generate() map[string]string {
 	assembly.Reset()
 	declarations.Reset()
 	productKernels()
+	stencilKernels()
 	winogradKernels()
 	poolKernels()
 	floatKernels()

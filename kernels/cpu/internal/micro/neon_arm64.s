@@ -7920,6 +7920,683 @@ done62:
 done36:
 	RET
 
+TEXT ·stencilNEON(SB), $0-232
+	MOVD $0x7f800000, R0
+	VDUP R0, V31.S4
+	MOVD lo+216(FP), R0
+	MOVD hi+224(FP), R1
+	SUB $8, R1, R1
+	CMP R1, R0
+	BGT done2
+loop1:
+	MOVD $576, R2
+	LSR $4, R0, R3
+	MUL R2, R3, R2
+	MOVD p_Weights_base+112(FP), R3
+	ADD R2<<0, R3, R2
+	AND $15, R0, R3
+	ADD R3<<2, R2, R2
+	FLDPQ 0(R2), (F30, F29)
+	FLDPQ 64(R2), (F28, F27)
+	FLDPQ 128(R2), (F26, F25)
+	FLDPQ 192(R2), (F24, F23)
+	FLDPQ 256(R2), (F22, F21)
+	FLDPQ 320(R2), (F20, F19)
+	FLDPQ 384(R2), (F18, F17)
+	FLDPQ 448(R2), (F16, F15)
+	FLDPQ 512(R2), (F14, F13)
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	FMOVS p_Output_Floor+208(FP), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS p_Output_Ceiling+212(FP), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x4e28e528 // fcmeq v8.4s, v9.4s, v8.4s
+	WORD $0x6ea81fe9 // bit v9.16b, v31.16b, v8.16b
+	MOVD p_Output_Bias_base+184(FP), R2
+	CBZ R2, skip3
+	MOVD p_Output_Bias_base+184(FP), R2
+	ADD R0<<2, R2, R2
+	FLDPQ 0(R2), (F8, F7)
+	WORD $0x4ea81d8c // orr v12.16b, v12.16b, v8.16b
+	WORD $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+skip3:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	MOVD p_Window_Step+72(FP), R2
+	LSL $2, R2, R2
+	MOVD p_Window_Left+96(FP), R3
+	MOVD p_Window_Right+104(FP), R4
+	MOVD p_Window_Stride+80(FP), R5
+	MUL R5, R2, R5
+	MOVD p_Output_Y_base+136(FP), R6
+	ADD R0<<2, R6, R6
+	MUL R3, R2, R7
+	MOVD p_Window_Above_base+0(FP), R8
+	ADD R0<<2, R8, R8
+	SUB R7, R8, R7
+	MUL R3, R2, R8
+	MOVD p_Window_Middle_base+24(FP), R9
+	ADD R0<<2, R9, R9
+	SUB R8, R9, R8
+	MUL R3, R2, R9
+	MOVD p_Window_Below_base+48(FP), R10
+	ADD R0<<2, R10, R10
+	SUB R9, R10, R9
+	CBZ R3, skip4
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e28cfc7 // fmla v7.4s, v30.4s, v8.4s
+	WORD $0x4e28cfa6 // fmla v6.4s, v29.4s, v8.4s
+	ADD R2<<0, R7, R10
+	FLDPQ 0(R10), (F5, F4)
+	WORD $0x4e25cf87 // fmla v7.4s, v28.4s, v5.4s
+	WORD $0x4e24cf66 // fmla v6.4s, v27.4s, v4.4s
+	ADD R2<<1, R7, R10
+	FLDPQ 0(R10), (F5, F4)
+	WORD $0x4e25cf47 // fmla v7.4s, v26.4s, v5.4s
+	WORD $0x4e24cf26 // fmla v6.4s, v25.4s, v4.4s
+	WORD $0x4e28cf07 // fmla v7.4s, v24.4s, v8.4s
+	WORD $0x4e28cee6 // fmla v6.4s, v23.4s, v8.4s
+	ADD R2<<0, R8, R10
+	FLDPQ 0(R10), (F5, F4)
+	WORD $0x4e25cec7 // fmla v7.4s, v22.4s, v5.4s
+	WORD $0x4e24cea6 // fmla v6.4s, v21.4s, v4.4s
+	ADD R2<<1, R8, R10
+	FLDPQ 0(R10), (F5, F4)
+	WORD $0x4e25ce87 // fmla v7.4s, v20.4s, v5.4s
+	WORD $0x4e24ce66 // fmla v6.4s, v19.4s, v4.4s
+	WORD $0x4e28ce47 // fmla v7.4s, v18.4s, v8.4s
+	WORD $0x4e28ce26 // fmla v6.4s, v17.4s, v8.4s
+	ADD R2<<0, R9, R10
+	FLDPQ 0(R10), (F5, F4)
+	WORD $0x4e25ce07 // fmla v7.4s, v16.4s, v5.4s
+	WORD $0x4e24cde6 // fmla v6.4s, v15.4s, v4.4s
+	ADD R2<<1, R9, R10
+	FLDPQ 0(R10), (F5, F4)
+	WORD $0x4e25cdc7 // fmla v7.4s, v14.4s, v5.4s
+	WORD $0x4e24cda6 // fmla v6.4s, v13.4s, v4.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	WORD $0x4e2af4e7 // fmax v7.4s, v7.4s, v10.4s
+	WORD $0x4e2af4c6 // fmax v6.4s, v6.4s, v10.4s
+	FSTPQ (F7, F6), 0(R6)
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+skip4:
+	MOVD R3, R3
+	MOVD p_Window_Pixels+88(FP), R10
+	SUB R4, R10, R10
+	SUB $1, R10, R10
+	CMP R10, R3
+	BGT done6
+loop5:
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 0(R7), (F5, F4)
+	WORD $0x4e25cfc7 // fmla v7.4s, v30.4s, v5.4s
+	WORD $0x4e24cfa6 // fmla v6.4s, v29.4s, v4.4s
+	ADD R2<<0, R7, R11
+	FLDPQ 0(R11), (F5, F4)
+	WORD $0x4e25cf87 // fmla v7.4s, v28.4s, v5.4s
+	WORD $0x4e24cf66 // fmla v6.4s, v27.4s, v4.4s
+	ADD R2<<1, R7, R11
+	FLDPQ 0(R11), (F5, F4)
+	WORD $0x4e25cf47 // fmla v7.4s, v26.4s, v5.4s
+	WORD $0x4e24cf26 // fmla v6.4s, v25.4s, v4.4s
+	FLDPQ 0(R8), (F5, F4)
+	WORD $0x4e25cf07 // fmla v7.4s, v24.4s, v5.4s
+	WORD $0x4e24cee6 // fmla v6.4s, v23.4s, v4.4s
+	ADD R2<<0, R8, R11
+	FLDPQ 0(R11), (F5, F4)
+	WORD $0x4e25cec7 // fmla v7.4s, v22.4s, v5.4s
+	WORD $0x4e24cea6 // fmla v6.4s, v21.4s, v4.4s
+	ADD R2<<1, R8, R11
+	FLDPQ 0(R11), (F5, F4)
+	WORD $0x4e25ce87 // fmla v7.4s, v20.4s, v5.4s
+	WORD $0x4e24ce66 // fmla v6.4s, v19.4s, v4.4s
+	FLDPQ 0(R9), (F5, F4)
+	WORD $0x4e25ce47 // fmla v7.4s, v18.4s, v5.4s
+	WORD $0x4e24ce26 // fmla v6.4s, v17.4s, v4.4s
+	ADD R2<<0, R9, R11
+	FLDPQ 0(R11), (F5, F4)
+	WORD $0x4e25ce07 // fmla v7.4s, v16.4s, v5.4s
+	WORD $0x4e24cde6 // fmla v6.4s, v15.4s, v4.4s
+	ADD R2<<1, R9, R11
+	FLDPQ 0(R11), (F5, F4)
+	WORD $0x4e25cdc7 // fmla v7.4s, v14.4s, v5.4s
+	WORD $0x4e24cda6 // fmla v6.4s, v13.4s, v4.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9f4e7 // fmin v7.4s, v7.4s, v9.4s
+	WORD $0x4ea9f4c6 // fmin v6.4s, v6.4s, v9.4s
+	WORD $0x4e2af4e7 // fmax v7.4s, v7.4s, v10.4s
+	WORD $0x4e2af4c6 // fmax v6.4s, v6.4s, v10.4s
+	FSTPQ (F7, F6), 0(R6)
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+	ADD $1, R3
+	CMP R10, R3
+	BLE loop5
+done6:
+	CBZ R4, skip7
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	FLDPQ 0(R7), (F5, F4)
+	WORD $0x4e25cfc7 // fmla v7.4s, v30.4s, v5.4s
+	WORD $0x4e24cfa6 // fmla v6.4s, v29.4s, v4.4s
+	ADD R2<<0, R7, R3
+	FLDPQ 0(R3), (F30, F29)
+	WORD $0x4e3ecf87 // fmla v7.4s, v28.4s, v30.4s
+	WORD $0x4e3dcf66 // fmla v6.4s, v27.4s, v29.4s
+	WORD $0x4e28cf47 // fmla v7.4s, v26.4s, v8.4s
+	WORD $0x4e28cf26 // fmla v6.4s, v25.4s, v8.4s
+	FLDPQ 0(R8), (F30, F29)
+	WORD $0x4e3ecf07 // fmla v7.4s, v24.4s, v30.4s
+	WORD $0x4e3dcee6 // fmla v6.4s, v23.4s, v29.4s
+	ADD R2<<0, R8, R3
+	FLDPQ 0(R3), (F30, F29)
+	WORD $0x4e3ecec7 // fmla v7.4s, v22.4s, v30.4s
+	WORD $0x4e3dcea6 // fmla v6.4s, v21.4s, v29.4s
+	WORD $0x4e28ce87 // fmla v7.4s, v20.4s, v8.4s
+	WORD $0x4e28ce66 // fmla v6.4s, v19.4s, v8.4s
+	FLDPQ 0(R9), (F30, F29)
+	WORD $0x4e3ece47 // fmla v7.4s, v18.4s, v30.4s
+	WORD $0x4e3dce26 // fmla v6.4s, v17.4s, v29.4s
+	ADD R2<<0, R9, R3
+	FLDPQ 0(R3), (F30, F29)
+	WORD $0x4e3ece07 // fmla v7.4s, v16.4s, v30.4s
+	WORD $0x4e3dcde6 // fmla v6.4s, v15.4s, v29.4s
+	WORD $0x4e28cdc7 // fmla v7.4s, v14.4s, v8.4s
+	WORD $0x4e28cda6 // fmla v6.4s, v13.4s, v8.4s
+	WORD $0x4e2cd4fe // fadd v30.4s, v7.4s, v12.4s
+	WORD $0x4e2bd4dd // fadd v29.4s, v6.4s, v11.4s
+	WORD $0x4ea9f7de // fmin v30.4s, v30.4s, v9.4s
+	WORD $0x4ea9f7bd // fmin v29.4s, v29.4s, v9.4s
+	WORD $0x4e2af7de // fmax v30.4s, v30.4s, v10.4s
+	WORD $0x4e2af7bd // fmax v29.4s, v29.4s, v10.4s
+	FSTPQ (F30, F29), 0(R6)
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+skip7:
+	ADD $8, R0
+	CMP R1, R0
+	BLE loop1
+done2:
+	RET
+
+TEXT ·stencilGradNEON(SB), $0-176
+	MOVD lo+160(FP), R0
+	MOVD hi+168(FP), R1
+	SUB $8, R1, R1
+	CMP R1, R0
+	BGT done2
+loop1:
+	MOVD p_Sums_base+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD p_Window_Step+72(FP), R3
+	LSL $2, R3, R3
+	FLDPQ 0(R2), (F31, F30)
+	ADD R3, R2
+	FLDPQ 0(R2), (F29, F28)
+	ADD R3, R2
+	FLDPQ 0(R2), (F27, F26)
+	ADD R3, R2
+	FLDPQ 0(R2), (F25, F24)
+	ADD R3, R2
+	FLDPQ 0(R2), (F23, F22)
+	ADD R3, R2
+	FLDPQ 0(R2), (F21, F20)
+	ADD R3, R2
+	FLDPQ 0(R2), (F19, F18)
+	ADD R3, R2
+	FLDPQ 0(R2), (F17, F16)
+	ADD R3, R2
+	FLDPQ 0(R2), (F15, F14)
+	ADD R3, R2
+	WORD $0x6f00e40d // movi v13.2d, #0
+	MOVD p_Window_Step+72(FP), R2
+	LSL $2, R2, R2
+	MOVD p_Window_Left+96(FP), R3
+	MOVD p_Window_Right+104(FP), R4
+	MOVD p_Window_Stride+80(FP), R5
+	MUL R5, R2, R5
+	MOVD p_DY_base+112(FP), R6
+	ADD R0<<2, R6, R6
+	MUL R3, R2, R7
+	MOVD p_Window_Above_base+0(FP), R8
+	ADD R0<<2, R8, R8
+	SUB R7, R8, R7
+	MUL R3, R2, R8
+	MOVD p_Window_Middle_base+24(FP), R9
+	ADD R0<<2, R9, R9
+	SUB R8, R9, R8
+	MUL R3, R2, R9
+	MOVD p_Window_Below_base+48(FP), R10
+	ADD R0<<2, R10, R10
+	SUB R9, R10, R9
+	CBZ R3, skip3
+	FLDPQ 0(R6), (F12, F11)
+	WORD $0x4e2dcd9f // fmla v31.4s, v12.4s, v13.4s
+	WORD $0x4e2dcd7e // fmla v30.4s, v11.4s, v13.4s
+	ADD R2<<0, R7, R10
+	FLDPQ 0(R10), (F10, F9)
+	WORD $0x4e2acd9d // fmla v29.4s, v12.4s, v10.4s
+	WORD $0x4e29cd7c // fmla v28.4s, v11.4s, v9.4s
+	ADD R2<<1, R7, R10
+	FLDPQ 0(R10), (F10, F9)
+	WORD $0x4e2acd9b // fmla v27.4s, v12.4s, v10.4s
+	WORD $0x4e29cd7a // fmla v26.4s, v11.4s, v9.4s
+	WORD $0x4e2dcd99 // fmla v25.4s, v12.4s, v13.4s
+	WORD $0x4e2dcd78 // fmla v24.4s, v11.4s, v13.4s
+	ADD R2<<0, R8, R10
+	FLDPQ 0(R10), (F10, F9)
+	WORD $0x4e2acd97 // fmla v23.4s, v12.4s, v10.4s
+	WORD $0x4e29cd76 // fmla v22.4s, v11.4s, v9.4s
+	ADD R2<<1, R8, R10
+	FLDPQ 0(R10), (F10, F9)
+	WORD $0x4e2acd95 // fmla v21.4s, v12.4s, v10.4s
+	WORD $0x4e29cd74 // fmla v20.4s, v11.4s, v9.4s
+	WORD $0x4e2dcd93 // fmla v19.4s, v12.4s, v13.4s
+	WORD $0x4e2dcd72 // fmla v18.4s, v11.4s, v13.4s
+	ADD R2<<0, R9, R10
+	FLDPQ 0(R10), (F10, F9)
+	WORD $0x4e2acd91 // fmla v17.4s, v12.4s, v10.4s
+	WORD $0x4e29cd70 // fmla v16.4s, v11.4s, v9.4s
+	ADD R2<<1, R9, R10
+	FLDPQ 0(R10), (F10, F9)
+	WORD $0x4e2acd8f // fmla v15.4s, v12.4s, v10.4s
+	WORD $0x4e29cd6e // fmla v14.4s, v11.4s, v9.4s
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+skip3:
+	MOVD R3, R3
+	MOVD p_Window_Pixels+88(FP), R10
+	SUB R4, R10, R10
+	SUB $1, R10, R10
+	CMP R10, R3
+	BGT done5
+loop4:
+	FLDPQ 0(R6), (F12, F11)
+	FLDPQ 0(R7), (F10, F9)
+	WORD $0x4e2acd9f // fmla v31.4s, v12.4s, v10.4s
+	WORD $0x4e29cd7e // fmla v30.4s, v11.4s, v9.4s
+	ADD R2<<0, R7, R11
+	FLDPQ 0(R11), (F10, F9)
+	WORD $0x4e2acd9d // fmla v29.4s, v12.4s, v10.4s
+	WORD $0x4e29cd7c // fmla v28.4s, v11.4s, v9.4s
+	ADD R2<<1, R7, R11
+	FLDPQ 0(R11), (F10, F9)
+	WORD $0x4e2acd9b // fmla v27.4s, v12.4s, v10.4s
+	WORD $0x4e29cd7a // fmla v26.4s, v11.4s, v9.4s
+	FLDPQ 0(R8), (F10, F9)
+	WORD $0x4e2acd99 // fmla v25.4s, v12.4s, v10.4s
+	WORD $0x4e29cd78 // fmla v24.4s, v11.4s, v9.4s
+	ADD R2<<0, R8, R11
+	FLDPQ 0(R11), (F10, F9)
+	WORD $0x4e2acd97 // fmla v23.4s, v12.4s, v10.4s
+	WORD $0x4e29cd76 // fmla v22.4s, v11.4s, v9.4s
+	ADD R2<<1, R8, R11
+	FLDPQ 0(R11), (F10, F9)
+	WORD $0x4e2acd95 // fmla v21.4s, v12.4s, v10.4s
+	WORD $0x4e29cd74 // fmla v20.4s, v11.4s, v9.4s
+	FLDPQ 0(R9), (F10, F9)
+	WORD $0x4e2acd93 // fmla v19.4s, v12.4s, v10.4s
+	WORD $0x4e29cd72 // fmla v18.4s, v11.4s, v9.4s
+	ADD R2<<0, R9, R11
+	FLDPQ 0(R11), (F10, F9)
+	WORD $0x4e2acd91 // fmla v17.4s, v12.4s, v10.4s
+	WORD $0x4e29cd70 // fmla v16.4s, v11.4s, v9.4s
+	ADD R2<<1, R9, R11
+	FLDPQ 0(R11), (F10, F9)
+	WORD $0x4e2acd8f // fmla v15.4s, v12.4s, v10.4s
+	WORD $0x4e29cd6e // fmla v14.4s, v11.4s, v9.4s
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+	ADD $1, R3
+	CMP R10, R3
+	BLE loop4
+done5:
+	CBZ R4, skip6
+	FLDPQ 0(R6), (F12, F11)
+	FLDPQ 0(R7), (F10, F9)
+	WORD $0x4e2acd9f // fmla v31.4s, v12.4s, v10.4s
+	WORD $0x4e29cd7e // fmla v30.4s, v11.4s, v9.4s
+	ADD R2<<0, R7, R3
+	FLDPQ 0(R3), (F10, F9)
+	WORD $0x4e2acd9d // fmla v29.4s, v12.4s, v10.4s
+	WORD $0x4e29cd7c // fmla v28.4s, v11.4s, v9.4s
+	WORD $0x4e2dcd9b // fmla v27.4s, v12.4s, v13.4s
+	WORD $0x4e2dcd7a // fmla v26.4s, v11.4s, v13.4s
+	FLDPQ 0(R8), (F10, F9)
+	WORD $0x4e2acd99 // fmla v25.4s, v12.4s, v10.4s
+	WORD $0x4e29cd78 // fmla v24.4s, v11.4s, v9.4s
+	ADD R2<<0, R8, R3
+	FLDPQ 0(R3), (F10, F9)
+	WORD $0x4e2acd97 // fmla v23.4s, v12.4s, v10.4s
+	WORD $0x4e29cd76 // fmla v22.4s, v11.4s, v9.4s
+	WORD $0x4e2dcd95 // fmla v21.4s, v12.4s, v13.4s
+	WORD $0x4e2dcd74 // fmla v20.4s, v11.4s, v13.4s
+	FLDPQ 0(R9), (F10, F9)
+	WORD $0x4e2acd93 // fmla v19.4s, v12.4s, v10.4s
+	WORD $0x4e29cd72 // fmla v18.4s, v11.4s, v9.4s
+	ADD R2<<0, R9, R3
+	FLDPQ 0(R3), (F10, F9)
+	WORD $0x4e2acd91 // fmla v17.4s, v12.4s, v10.4s
+	WORD $0x4e29cd70 // fmla v16.4s, v11.4s, v9.4s
+	WORD $0x4e2dcd8f // fmla v15.4s, v12.4s, v13.4s
+	WORD $0x4e2dcd6e // fmla v14.4s, v11.4s, v13.4s
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+skip6:
+	MOVD p_Sums_base+136(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD p_Window_Step+72(FP), R3
+	LSL $2, R3, R3
+	FSTPQ (F31, F30), 0(R2)
+	ADD R3, R2
+	FSTPQ (F29, F28), 0(R2)
+	ADD R3, R2
+	FSTPQ (F27, F26), 0(R2)
+	ADD R3, R2
+	FSTPQ (F25, F24), 0(R2)
+	ADD R3, R2
+	FSTPQ (F23, F22), 0(R2)
+	ADD R3, R2
+	FSTPQ (F21, F20), 0(R2)
+	ADD R3, R2
+	FSTPQ (F19, F18), 0(R2)
+	ADD R3, R2
+	FSTPQ (F17, F16), 0(R2)
+	ADD R3, R2
+	FSTPQ (F15, F14), 0(R2)
+	ADD R3, R2
+	ADD $8, R0
+	CMP R1, R0
+	BLE loop1
+done2:
+	RET
+
+TEXT ·intStencilNEON(SB), $0-200
+	MOVD lo+184(FP), R0
+	MOVD hi+192(FP), R1
+	SUB $8, R1, R1
+	CMP R1, R0
+	BGT done2
+loop1:
+	MOVD $448, R2
+	LSR $4, R0, R3
+	MUL R2, R3, R2
+	MOVD p_Panels_base+120(FP), R3
+	ADD R2<<0, R3, R2
+	AND $15, R0, R3
+	ADD R3<<1, R2, R2
+	FMOVQ 0(R2), F31
+	FMOVQ 32(R2), F30
+	WORD $0x4e5e1bfd // uzp1 v29.8h, v31.8h, v30.8h
+	WORD $0x4e5e5bff // uzp2 v31.8h, v31.8h, v30.8h
+	FMOVQ 64(R2), F30
+	FMOVQ 96(R2), F28
+	WORD $0x4e5c1bdb // uzp1 v27.8h, v30.8h, v28.8h
+	WORD $0x4e5c5bde // uzp2 v30.8h, v30.8h, v28.8h
+	FMOVQ 128(R2), F28
+	FMOVQ 160(R2), F26
+	WORD $0x4e5a1b99 // uzp1 v25.8h, v28.8h, v26.8h
+	WORD $0x4e5a5b9c // uzp2 v28.8h, v28.8h, v26.8h
+	FMOVQ 192(R2), F26
+	FMOVQ 224(R2), F24
+	WORD $0x4e581b57 // uzp1 v23.8h, v26.8h, v24.8h
+	WORD $0x4e585b5a // uzp2 v26.8h, v26.8h, v24.8h
+	FMOVQ 256(R2), F24
+	FMOVQ 288(R2), F22
+	WORD $0x4e565b18 // uzp2 v24.8h, v24.8h, v22.8h
+	FMOVQ 320(R2), F22
+	FMOVQ 352(R2), F21
+	FMOVQ 384(R2), F20
+	FMOVQ 416(R2), F19
+	FMOVS p_Rounding_Low+168(FP), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	FMOVS p_Rounding_High+172(FP), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	FMOVS p_Rounding_Zero+176(FP), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	WORD $0x4e501a10 // uzp1 v16.8h, v16.8h, v16.8h
+	FMOVS p_Zero+112(FP), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4e4f19ef // uzp1 v15.8h, v15.8h, v15.8h
+	WORD $0x4e0f19ef // uzp1 v15.16b, v15.16b, v15.16b
+	MOVD p_Window_Step+72(FP), R2
+	LSL $0, R2, R2
+	MOVD p_Window_Left+96(FP), R3
+	MOVD p_Window_Right+104(FP), R4
+	MOVD p_Window_Stride+80(FP), R5
+	MUL R5, R2, R5
+	MOVD p_Y_base+144(FP), R6
+	ADD R0<<0, R6, R6
+	MUL R3, R2, R7
+	MOVD p_Window_Above_base+0(FP), R8
+	ADD R0<<0, R8, R8
+	SUB R7, R8, R7
+	MUL R3, R2, R8
+	MOVD p_Window_Middle_base+24(FP), R9
+	ADD R0<<0, R9, R9
+	SUB R8, R9, R8
+	MUL R3, R2, R9
+	MOVD p_Window_Below_base+48(FP), R10
+	ADD R0<<0, R10, R10
+	SUB R9, R10, R9
+	CBZ R3, skip3
+	WORD $0x4eb61ece // orr v14.16b, v22.16b, v22.16b
+	WORD $0x4eb51ead // orr v13.16b, v21.16b, v21.16b
+	WORD $0x0f08a5ec // sshll v12.8h, v15.8b, #0
+	WORD $0x0e6c83ae // smlal v14.4s, v29.4h, v12.4h
+	WORD $0x4e6c83ad // smlal2 v13.4s, v29.8h, v12.8h
+	ADD R2<<0, R7, R10
+	FMOVD 0(R10), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c836e // smlal v14.4s, v27.4h, v12.4h
+	WORD $0x4e6c836d // smlal2 v13.4s, v27.8h, v12.8h
+	ADD R2<<1, R7, R10
+	FMOVD 0(R10), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c832e // smlal v14.4s, v25.4h, v12.4h
+	WORD $0x4e6c832d // smlal2 v13.4s, v25.8h, v12.8h
+	WORD $0x0f08a5ec // sshll v12.8h, v15.8b, #0
+	WORD $0x0e6c83ee // smlal v14.4s, v31.4h, v12.4h
+	WORD $0x4e6c83ed // smlal2 v13.4s, v31.8h, v12.8h
+	ADD R2<<0, R8, R10
+	FMOVD 0(R10), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c83ce // smlal v14.4s, v30.4h, v12.4h
+	WORD $0x4e6c83cd // smlal2 v13.4s, v30.8h, v12.8h
+	ADD R2<<1, R8, R10
+	FMOVD 0(R10), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c838e // smlal v14.4s, v28.4h, v12.4h
+	WORD $0x4e6c838d // smlal2 v13.4s, v28.8h, v12.8h
+	WORD $0x0f08a5ec // sshll v12.8h, v15.8b, #0
+	WORD $0x0e6c82ee // smlal v14.4s, v23.4h, v12.4h
+	WORD $0x4e6c82ed // smlal2 v13.4s, v23.8h, v12.8h
+	ADD R2<<0, R9, R10
+	FMOVD 0(R10), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c834e // smlal v14.4s, v26.4h, v12.4h
+	WORD $0x4e6c834d // smlal2 v13.4s, v26.8h, v12.8h
+	ADD R2<<1, R9, R10
+	FMOVD 0(R10), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c830e // smlal v14.4s, v24.4h, v12.4h
+	WORD $0x4e6c830d // smlal2 v13.4s, v24.8h, v12.8h
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e34ddce // fmul v14.4s, v14.4s, v20.4s
+	WORD $0x6e33ddad // fmul v13.4s, v13.4s, v19.4s
+	WORD $0x4e32c5ce // fmaxnm v14.4s, v14.4s, v18.4s
+	WORD $0x4e32c5ad // fmaxnm v13.4s, v13.4s, v18.4s
+	WORD $0x4eb1f5ce // fmin v14.4s, v14.4s, v17.4s
+	WORD $0x4eb1f5ad // fmin v13.4s, v13.4s, v17.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e4d19ce // uzp1 v14.8h, v14.8h, v13.8h
+	WORD $0x4e7085ce // add v14.8h, v14.8h, v16.8h
+	WORD $0x4e0e19ce // uzp1 v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R6)
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+skip3:
+	MOVD R3, R3
+	MOVD p_Window_Pixels+88(FP), R10
+	SUB R4, R10, R10
+	SUB $1, R10, R10
+	CMP R10, R3
+	BGT done5
+loop4:
+	WORD $0x4eb61ece // orr v14.16b, v22.16b, v22.16b
+	WORD $0x4eb51ead // orr v13.16b, v21.16b, v21.16b
+	FMOVD 0(R7), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c83ae // smlal v14.4s, v29.4h, v12.4h
+	WORD $0x4e6c83ad // smlal2 v13.4s, v29.8h, v12.8h
+	ADD R2<<0, R7, R11
+	FMOVD 0(R11), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c836e // smlal v14.4s, v27.4h, v12.4h
+	WORD $0x4e6c836d // smlal2 v13.4s, v27.8h, v12.8h
+	ADD R2<<1, R7, R11
+	FMOVD 0(R11), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c832e // smlal v14.4s, v25.4h, v12.4h
+	WORD $0x4e6c832d // smlal2 v13.4s, v25.8h, v12.8h
+	FMOVD 0(R8), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c83ee // smlal v14.4s, v31.4h, v12.4h
+	WORD $0x4e6c83ed // smlal2 v13.4s, v31.8h, v12.8h
+	ADD R2<<0, R8, R11
+	FMOVD 0(R11), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c83ce // smlal v14.4s, v30.4h, v12.4h
+	WORD $0x4e6c83cd // smlal2 v13.4s, v30.8h, v12.8h
+	ADD R2<<1, R8, R11
+	FMOVD 0(R11), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c838e // smlal v14.4s, v28.4h, v12.4h
+	WORD $0x4e6c838d // smlal2 v13.4s, v28.8h, v12.8h
+	FMOVD 0(R9), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c82ee // smlal v14.4s, v23.4h, v12.4h
+	WORD $0x4e6c82ed // smlal2 v13.4s, v23.8h, v12.8h
+	ADD R2<<0, R9, R11
+	FMOVD 0(R11), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c834e // smlal v14.4s, v26.4h, v12.4h
+	WORD $0x4e6c834d // smlal2 v13.4s, v26.8h, v12.8h
+	ADD R2<<1, R9, R11
+	FMOVD 0(R11), F12
+	WORD $0x0f08a58c // sshll v12.8h, v12.8b, #0
+	WORD $0x0e6c830e // smlal v14.4s, v24.4h, v12.4h
+	WORD $0x4e6c830d // smlal2 v13.4s, v24.8h, v12.8h
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e34ddce // fmul v14.4s, v14.4s, v20.4s
+	WORD $0x6e33ddad // fmul v13.4s, v13.4s, v19.4s
+	WORD $0x4e32c5ce // fmaxnm v14.4s, v14.4s, v18.4s
+	WORD $0x4e32c5ad // fmaxnm v13.4s, v13.4s, v18.4s
+	WORD $0x4eb1f5ce // fmin v14.4s, v14.4s, v17.4s
+	WORD $0x4eb1f5ad // fmin v13.4s, v13.4s, v17.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e4d19ce // uzp1 v14.8h, v14.8h, v13.8h
+	WORD $0x4e7085ce // add v14.8h, v14.8h, v16.8h
+	WORD $0x4e0e19ce // uzp1 v14.16b, v14.16b, v14.16b
+	FMOVD F14, 0(R6)
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+	ADD $1, R3
+	CMP R10, R3
+	BLE loop4
+done5:
+	CBZ R4, skip6
+	WORD $0x4eb61ed6 // orr v22.16b, v22.16b, v22.16b
+	WORD $0x4eb51eb5 // orr v21.16b, v21.16b, v21.16b
+	FMOVD 0(R7), F14
+	WORD $0x0f08a5ce // sshll v14.8h, v14.8b, #0
+	WORD $0x0e6e83b6 // smlal v22.4s, v29.4h, v14.4h
+	WORD $0x4e6e83b5 // smlal2 v21.4s, v29.8h, v14.8h
+	ADD R2<<0, R7, R3
+	FMOVD 0(R3), F29
+	WORD $0x0f08a7bd // sshll v29.8h, v29.8b, #0
+	WORD $0x0e7d8376 // smlal v22.4s, v27.4h, v29.4h
+	WORD $0x4e7d8375 // smlal2 v21.4s, v27.8h, v29.8h
+	WORD $0x0f08a5fd // sshll v29.8h, v15.8b, #0
+	WORD $0x0e7d8336 // smlal v22.4s, v25.4h, v29.4h
+	WORD $0x4e7d8335 // smlal2 v21.4s, v25.8h, v29.8h
+	FMOVD 0(R8), F29
+	WORD $0x0f08a7bd // sshll v29.8h, v29.8b, #0
+	WORD $0x0e7d83f6 // smlal v22.4s, v31.4h, v29.4h
+	WORD $0x4e7d83f5 // smlal2 v21.4s, v31.8h, v29.8h
+	ADD R2<<0, R8, R3
+	FMOVD 0(R3), F31
+	WORD $0x0f08a7ff // sshll v31.8h, v31.8b, #0
+	WORD $0x0e7f83d6 // smlal v22.4s, v30.4h, v31.4h
+	WORD $0x4e7f83d5 // smlal2 v21.4s, v30.8h, v31.8h
+	WORD $0x0f08a5ff // sshll v31.8h, v15.8b, #0
+	WORD $0x0e7f8396 // smlal v22.4s, v28.4h, v31.4h
+	WORD $0x4e7f8395 // smlal2 v21.4s, v28.8h, v31.8h
+	FMOVD 0(R9), F31
+	WORD $0x0f08a7ff // sshll v31.8h, v31.8b, #0
+	WORD $0x0e7f82f6 // smlal v22.4s, v23.4h, v31.4h
+	WORD $0x4e7f82f5 // smlal2 v21.4s, v23.8h, v31.8h
+	ADD R2<<0, R9, R3
+	FMOVD 0(R3), F31
+	WORD $0x0f08a7ff // sshll v31.8h, v31.8b, #0
+	WORD $0x0e7f8356 // smlal v22.4s, v26.4h, v31.4h
+	WORD $0x4e7f8355 // smlal2 v21.4s, v26.8h, v31.8h
+	WORD $0x0f08a5ff // sshll v31.8h, v15.8b, #0
+	WORD $0x0e7f8316 // smlal v22.4s, v24.4h, v31.4h
+	WORD $0x4e7f8315 // smlal2 v21.4s, v24.8h, v31.8h
+	WORD $0x4e21dadf // scvtf v31.4s, v22.4s
+	WORD $0x4e21dabe // scvtf v30.4s, v21.4s
+	WORD $0x6e34dfff // fmul v31.4s, v31.4s, v20.4s
+	WORD $0x6e33dfde // fmul v30.4s, v30.4s, v19.4s
+	WORD $0x4e32c7ff // fmaxnm v31.4s, v31.4s, v18.4s
+	WORD $0x4e32c7de // fmaxnm v30.4s, v30.4s, v18.4s
+	WORD $0x4eb1f7ff // fmin v31.4s, v31.4s, v17.4s
+	WORD $0x4eb1f7de // fmin v30.4s, v30.4s, v17.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e5e1bff // uzp1 v31.8h, v31.8h, v30.8h
+	WORD $0x4e7087ff // add v31.8h, v31.8h, v16.8h
+	WORD $0x4e1f1bff // uzp1 v31.16b, v31.16b, v31.16b
+	FMOVD F31, 0(R6)
+	ADD R5, R7
+	ADD R5, R8
+	ADD R5, R9
+	ADD R2, R6
+skip6:
+	ADD $8, R0
+	CMP R1, R0
+	BLE loop1
+done2:
+	RET
+
 TEXT ·patchesNEON(SB), $576-120
 	MOVD $0xc0200000, R0
 	VDUP R0, V31.S4
