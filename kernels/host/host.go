@@ -7,8 +7,6 @@ package host
 import (
 	"fmt"
 
-	"golang.org/x/sys/unix"
-
 	"pith/kernels"
 )
 
@@ -16,7 +14,7 @@ type buffer struct{ bytes []byte }
 
 // Alloc returns a buffer in this process's memory.
 func Alloc(bytes int) (kernels.Buffer, error) {
-	mapped, err := unix.Mmap(-1, 0, max(bytes, 1), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	mapped, err := obtain(max(bytes, 1))
 	if err != nil {
 		return nil, fmt.Errorf("%w: cannot get %d MiB: %w", kernels.ErrOutOfMemory, bytes>>20, err)
 	}
@@ -54,7 +52,7 @@ func (b *buffer) part(offset, n int) ([]byte, error) {
 
 func (b *buffer) Free() {
 	if b.bytes != nil {
-		_ = unix.Munmap(b.bytes) // fails only for memory that is not mapped
+		_ = release(b.bytes) // fails only for memory that is not mapped
 		b.bytes = nil
 	}
 }

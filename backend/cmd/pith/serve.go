@@ -10,10 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,6 +21,7 @@ import (
 
 	"pith/backend/internal/devices"
 	"pith/backend/internal/server"
+	"pith/backend/internal/system"
 	"pith/backend/internal/worker"
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
@@ -104,7 +103,7 @@ func (f *serveFlags) serve(command *cobra.Command, folder string) error {
 		fmt.Fprintln(command.ErrOrStderr(), "pith: other machines can reach this address, and the token crosses the network unencrypted; an SSH tunnel or a TLS proxy is safer")
 	}
 	if !f.noBrowser {
-		openBrowser(address)
+		go func() { _ = system.Browse(address) }() // If that fails, the address has been printed.
 	}
 
 	web := &http.Server{Handler: workbench, ReadHeaderTimeout: time.Minute}
@@ -164,7 +163,7 @@ func listen(address string, tries int) (net.Listener, error) {
 		if err == nil {
 			return listener, nil
 		}
-		if try+1 == tries || !errors.Is(err, syscall.EADDRINUSE) {
+		if try+1 == tries || !system.PortTaken(err) {
 			return nil, fmt.Errorf("%w; choose another address with --addr", err)
 		}
 	}
@@ -196,18 +195,4 @@ func (f *serveFlags) notebookName(folder string) string {
 		return filepath.ToSlash(relative)
 	}
 	return filepath.ToSlash(filepath.Clean(name))
-}
-
-// openBrowser opens the address if there is a desktop. If that fails, the address has been printed.
-func openBrowser(address string) {
-	opener := "xdg-open"
-	switch {
-	case runtime.GOOS == "darwin":
-		opener = "open"
-	case os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY")+os.Getenv("BROWSER") == "":
-		return
-	}
-	browser := exec.Command(opener, address)
-	browser.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for Pith, not for the browser.
-	go func() { _ = browser.Run() }()
 }

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"pith/backend/internal/data/format"
+	"pith/backend/internal/system"
 )
 
 // open reads a named set, or else a path.
@@ -140,7 +140,7 @@ func (l *loader) downloads(s *set) (string, error) {
 	if l.Cache != "" {
 		return filepath.Join(l.Cache, s.name), nil
 	}
-	user, err := os.UserCacheDir()
+	user, err := system.CacheFolder()
 	if err != nil {
 		return "", fmt.Errorf("%s has no cache folder to be downloaded to: %w", s.name, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"pith/backend/internal/plain"
+	"pith/backend/internal/system"
 	"pith/backend/protocol"
 )
 
@@ -30,7 +31,7 @@ type terminal struct {
 
 func newTerminal(stdout, stderr io.Writer) *terminal {
 	file, ok := stderr.(*os.File)
-	return &terminal{stdout: stdout, stderr: stderr, live: ok && term.IsTerminal(int(file.Fd()))}
+	return &terminal{stdout: stdout, stderr: stderr, live: ok && term.IsTerminal(int(file.Fd())) && system.EnableEscapes(file)}
 }
 
 // show writes an event. Charts are left to the page: training's figures arrive as the labels of its progress.

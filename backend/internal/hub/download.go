@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"pith/backend/internal/download"
+	"pith/backend/internal/system"
 )
 
 const (
@@ -86,7 +86,7 @@ func (r *Repository) download(ctx context.Context, file string) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	return content, renameio.Symlink(target, link)
+	return content, system.Link(target, link)
 }
 
 // describe asks for the file's tag and size.

@@ -24,7 +24,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"pith/backend/internal/system"
 )
 
 // Options say how to reach the hub. The environment says the rest.
@@ -63,7 +63,7 @@ func Open(ctx context.Context, name, revision string, o Options) (*Repository, e
 	revision = cmp.Or(revision, "main")
 	if !validName.MatchString(name) || strings.Contains(name, "--") || strings.Contains(name, "..") {
 		return nil, fmt.Errorf("%q is not the name of a repository, such as timm/resnet18.a1_in1k", name)
-	} else if !filepath.IsLocal(revision) || filepath.Clean(revision) != revision || revision == "." {
+	} else if !filepath.IsLocal(revision) || filepath.ToSlash(filepath.Clean(revision)) != revision || revision == "." {
 		return nil, fmt.Errorf("%q is not the name of a branch, a tag or a commit", revision)
 	}
 	cache, err := cacheFolder()
@@ -104,7 +104,7 @@ func (r *Repository) list(text []byte) error {
 	}
 	r.Commit = l.Commit
 	for _, file := range l.Siblings {
-		if fs.ValidPath(file.Name) {
+		if _, err := filepath.Localize(file.Name); err == nil {
 			r.Files = append(r.Files, file.Name)
 		}
 	}
@@ -148,20 +148,24 @@ func (r *Repository) Read(ctx context.Context, file string) ([]byte, error) {
 
 // cacheFolder follows the same variables as Hugging Face's clients, in the same order.
 func cacheFolder() (string, error) {
-	for _, choice := range [][2]string{{"HF_HUB_CACHE"}, {"HUGGINGFACE_HUB_CACHE"}, {"HF_HOME", "hub"}, {"XDG_CACHE_HOME", "huggingface/hub"}, {"HOME", ".cache/huggingface/hub"}} {
+	home, homeless := os.UserHomeDir()
+	for _, choice := range [][2]string{{"HF_HUB_CACHE"}, {"HUGGINGFACE_HUB_CACHE"}, {"HF_HOME", "hub"}, {"XDG_CACHE_HOME", "huggingface/hub"}} {
 		if folder := os.Getenv(choice[0]); folder != "" {
 			if rest, inHome := strings.CutPrefix(folder, "~/"); inHome {
-				folder = filepath.Join(os.Getenv("HOME"), rest)
+				folder = filepath.Join(home, rest)
 			}
 			return filepath.Join(folder, choice[1]), nil
 		}
 	}
-	return "", errors.New("there is no folder for the hub's cache; set HF_HOME")
+	if homeless != nil {
+		return "", errors.New("there is no folder for the hub's cache; set HF_HOME")
+	}
+	return filepath.Join(home, ".cache", "huggingface", "hub"), nil
 }
 
 func writeFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return fmt.Errorf("%w; set HF_HOME to a folder that can be written", err)
 	}
-	return renameio.WriteFile(path, content, 0o644)
+	return system.Replace(path, content, 0o644)
 }

@@ -8,8 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
+
+	"pith/backend/internal/system"
 )
 
 // grace is how long a child has to exit by itself once its link is closed.
@@ -36,12 +37,13 @@ func Start(path string, args ...string) (*Child, error) {
 		return nil, errors.Join(err, childIn.Close(), out.Close())
 	}
 	c := &Child{Conn: newConn(in, out), command: exec.Command(path, args...), printed: &excerpt{}, exited: make(chan struct{})}
-	c.command.Env = append(os.Environ(), startedVariable+"=1")
-	c.command.ExtraFiles = []*os.File{childIn, childOut}
 	c.command.Stdout, c.command.Stderr = c.printed, c.printed
-	c.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	c.command.WaitDelay = time.Second
-	err = c.command.Start()
+	word, err := system.PassPipes(c.command, childIn, childOut)
+	if err == nil {
+		c.command.Env = append(os.Environ(), startedVariable+"="+word)
+		err = c.command.Start()
+	}
 	if err := errors.Join(err, childIn.Close(), childOut.Close()); err != nil {
 		return nil, errors.Join(err, in.Close(), out.Close())
 	}

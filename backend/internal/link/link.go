@@ -12,17 +12,15 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"syscall"
+
+	"pith/backend/internal/system"
 )
 
 // Build identifies the source that the program was built from. The Makefile sets it.
 var Build = "development"
 
-// The child finds its pipes at these descriptors, and startedVariable in its environment.
-const (
-	childReads, childWrites = 3, 4
-	startedVariable         = "PITH_LINK"
-)
+// startedVariable, in the child's environment, leads it to its pipes.
+const startedVariable = "PITH_LINK"
 
 // Conn is one end of a link. Send may be called from several goroutines, and Receive from one.
 type Conn struct {
@@ -59,16 +57,18 @@ func (c *Conn) greet() (theirs string, err error) {
 
 // Parent returns the link to the process that started this one with Start.
 func Parent() (*Conn, error) {
-	if os.Getenv(startedVariable) == "" {
+	word := os.Getenv(startedVariable)
+	if word == "" {
 		return nil, errors.New("this command is for Pith to start, not for use by hand")
 	}
 	if err := os.Unsetenv(startedVariable); err != nil {
 		return nil, err
 	}
-	// A child of this process must not hold these open, or the parent would not see this one die.
-	syscall.CloseOnExec(childReads)
-	syscall.CloseOnExec(childWrites)
-	c := newConn(os.NewFile(childReads, "link in"), os.NewFile(childWrites, "link out"))
+	in, out, err := system.InheritedPipes(word)
+	if err != nil {
+		return nil, err
+	}
+	c := newConn(in, out)
 	theirs, err := c.greet()
 	if err == nil && theirs != Build {
 		err = fmt.Errorf("started by build %s, but this is build %s", theirs, Build)

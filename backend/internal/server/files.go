@@ -26,8 +26,8 @@ const maxNotebookBytes = 16 << 20
 
 // confine returns where a slash-separated path from a guard's folder leads, if that is a visible place inside it.
 func confine(guard *workspace.Guard, name string) (string, error) {
-	if fs.ValidPath(name) {
-		if file, err := guard.Readable(filepath.FromSlash("./" + name)); err == nil {
+	if local, err := filepath.Localize(name); err == nil {
+		if file, err := guard.Readable("./" + local); err == nil {
 			return file, nil
 		}
 	}
@@ -139,10 +139,18 @@ func loadAssets(files fs.FS) (*assets, error) {
 	return &assets{files, hex.EncodeToString(hash.Sum(nil)[:8]), noProgram == nil && noLoader == nil}, err
 }
 
+// assetTypes are those that a browser insists on. Go would ask the system, and any program can change what Windows answers.
+var assetTypes = map[string]string{
+	".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml", ".wasm": "application/wasm",
+}
+
 func (s *Server) serveAsset(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("path")
 	if info, err := fs.Stat(s.assets.files, name); err != nil || info.IsDir() {
 		return notFound(name)
+	}
+	if kind := assetTypes[path.Ext(name)]; kind != "" {
+		w.Header().Set("Content-Type", kind)
 	}
 	w.Header().Set("Cache-Control", "private, no-cache")
 	w.Header().Set("ETag", `"`+s.assets.build+`"`)

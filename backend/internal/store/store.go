@@ -23,8 +23,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/google/renameio/v2"
-
+	"pith/backend/internal/system"
 	"pith/backend/internal/workspace"
 )
 
@@ -94,7 +93,7 @@ func write(path string, content []byte) error {
 
 // Replace writes a file atomically. Its error names that file, and not the temporary one, which nobody asked for.
 func Replace(path string, content []byte) error {
-	err := renameio.WriteFile(path, content, 0o666, renameio.WithTempDir(filepath.Dir(path)))
+	err := system.Replace(path, content, 0o666)
 	if cause, ok := errors.AsType[syscall.Errno](err); ok {
 		return &fs.PathError{Op: "write", Path: path, Err: cause}
 	}

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"pith/backend/internal/system"
 )
 
 // Marker is the folder that marks a workspace, and holds its store.
@@ -107,17 +109,18 @@ func (g *Guard) confine(path string, roots []string, advice string) (string, err
 	if path == "" || strings.ContainsRune(path, 0) {
 		return "", fmt.Errorf("%q is not a path", path)
 	}
-	written := filepath.Clean(path)
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		written = filepath.Join(home, path[1:]) // A folder named ~ is never what was meant, and is a hazard to remove.
-	} else if !filepath.IsAbs(path) {
-		written = filepath.Join(g.start, path)
+	written := g.absolute(path)
+	if err := system.CheckNames(written); err != nil {
+		return "", fmt.Errorf("%s cannot be used: %w", path, err)
+	}
+	refusal := fmt.Errorf("%s is outside the workspace (%s) %s", path, g.roots[0], advice)
+	if !mayLookAt(written, roots) {
+		return "", refusal
 	}
 	resolved, err := Resolve(written)
 	if err != nil {
 		return "", err
 	}
-	refusal := fmt.Errorf("%s is outside the workspace (%s) %s", path, g.roots[0], advice)
 	if resolved != written {
 		refusal = fmt.Errorf("%s leads to %s, which is outside the workspace (%s) %s", path, resolved, g.roots[0], advice)
 	}
@@ -138,6 +141,27 @@ func (g *Guard) confine(path string, roots []string, advice string) (string, err
 	return "", refusal
 }
 
+// absolute returns the place that a cell's path names, before any link is followed.
+func (g *Guard) absolute(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/")) {
+		return filepath.Join(home, path[1:]) // A folder named ~ is never what was meant, and is a hazard to remove.
+	}
+	switch {
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	case os.IsPathSeparator(path[0]): // On Windows, this is the top of the notebook's drive.
+		return filepath.Clean(filepath.VolumeName(g.start) + path)
+	}
+	return filepath.Join(g.start, path)
+}
+
+// mayLookAt rules out a Windows path such as \\host\share or \\.\pipe, unless a root is there too. Merely looking for
+// the file would send the user's credentials to that host, or open that device.
+func mayLookAt(path string, roots []string) bool {
+	volume := filepath.VolumeName(path)
+	return len(volume) <= len("C:") || slices.ContainsFunc(roots, func(root string) bool { return strings.EqualFold(filepath.VolumeName(root), volume) })
+}
+
 // within returns the slash-separated path from root, if path is root or lies below it.
 func within(root, path string) (string, bool) {
 	name, err := filepath.Rel(root, path)
@@ -156,11 +180,11 @@ func Resolve(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	resolved, err := filepath.EvalSymlinks(path)
+	resolved, err := system.RealPath(path)
 	if err == nil {
 		return resolved, nil
 	}
-	if !errors.Is(err, fs.ErrNotExist) {
+	if !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) { // A whole drive may be missing.
 		return "", fmt.Errorf("%s cannot be reached: %w", path, err)
 	}
 	if _, err := os.Lstat(path); err == nil {

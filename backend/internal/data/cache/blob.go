@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"pith/backend/internal/system"
 )
 
 // Blob is a run of bytes that never changes, in memory or in a file. It is safe for several goroutines.
@@ -86,7 +86,7 @@ func open(ctx context.Context, path string, check bool) (_ *Blob, err error) {
 			file.Close()
 		}
 	}()
-	_ = unix.Flock(int(file.Fd()), unix.LOCK_SH) // where there are no locks, nothing is evicted
+	system.Hold(file)
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func open(ctx context.Context, path string, check bool) (_ *Blob, err error) {
 		}
 	}
 	if !same {
-		if m.bytes, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()-crc32.Size), unix.PROT_READ, unix.MAP_SHARED); err != nil {
+		if m.bytes, err = system.Map(file, int(info.Size()-crc32.Size)); err != nil {
 			return nil, fmt.Errorf("%s cannot be mapped: %w", path, err)
 		}
 	}
@@ -115,10 +115,7 @@ func open(ctx context.Context, path string, check bool) (_ *Blob, err error) {
 	}
 	mappings.Store(path, m)
 	b := &Blob{m.bytes, file}
-	runtime.AddCleanup(b, func(file *os.File) {
-		_ = unix.Flock(int(file.Fd()), unix.LOCK_UN) // the mapping would keep the lock
-		file.Close()
-	}, file)
+	runtime.AddCleanup(b, system.Release, file)
 	return b, nil
 }
 

@@ -25,7 +25,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"pith/backend/internal/system"
 )
 
 // Cache is a folder of blobs and memos. The zero value is the user's own.
@@ -54,7 +54,7 @@ func (c Cache) folder() (string, error) {
 	if c.Folder != "" {
 		return filepath.Abs(c.Folder)
 	}
-	user, err := os.UserCacheDir()
+	user, err := system.CacheFolder()
 	return filepath.Join(user, "pith", "data", "decoded"), err
 }
 
@@ -135,7 +135,7 @@ func (c Cache) evict(folder string) {
 		case err != nil:
 		case strings.HasSuffix(name, draftEnd):
 			if time.Since(info.ModTime()) > time.Minute { // a new one may not have its lock yet
-				removeUnused(filepath.Join(folder, name))
+				system.RemoveUnheld(filepath.Join(folder, name))
 			}
 		case strings.HasSuffix(name, blobEnd), strings.HasSuffix(name, memoEnd):
 			files, excess = append(files, info), excess+info.Size()
@@ -145,17 +145,8 @@ func (c Cache) evict(folder string) {
 	for _, info := range files {
 		// A recent memo stays, because the blob that it leads to may be in use, and could not be found without it.
 		recentMemo := strings.HasSuffix(info.Name(), memoEnd) && time.Since(info.ModTime()) < 30*24*time.Hour
-		if excess > 0 && !recentMemo && removeUnused(filepath.Join(folder, info.Name())) {
+		if excess > 0 && !recentMemo && system.RemoveUnheld(filepath.Join(folder, info.Name())) {
 			excess -= info.Size()
 		}
 	}
-}
-
-func removeUnused(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && os.Remove(path) == nil
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"pith/backend/internal/system"
 )
 
 func check(t *testing.T, err error) {
@@ -124,7 +126,7 @@ func TestEvictionTakesTheOldestThatIsNotInUse(t *testing.T) {
 func TestBytesOutliveTheirBlobAndItsFile(t *testing.T) {
 	blob := put(t, Cache{Folder: t.TempDir()}, "a")
 	path, mapped := blob.Path(), blob.Bytes()
-	for !removeUnused(path) { // until the blob has been collected
+	for !system.RemoveUnheld(path) { // until the blob has been collected
 		runtime.GC()
 	}
 	if !bytes.Equal(mapped, contentsOf("a")) {

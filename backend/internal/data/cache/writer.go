@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
+	"pith/backend/internal/system"
 )
 
 // Writer makes a blob. It gathers bytes in memory, and moves to a file once they are too many.
@@ -71,7 +71,7 @@ func (w *Writer) flush() error {
 		if err != nil {
 			return w.fail(err)
 		}
-		_ = unix.Flock(int(w.draft.Fd()), unix.LOCK_SH) // as in open
+		system.Hold(w.draft)
 	}
 	w.sha.Write(w.pending)
 	w.crc = crc32.Update(w.crc, castagnoli, w.pending)
@@ -85,7 +85,7 @@ func (w *Writer) publish(name string) error {
 		return w.fail(err)
 	}
 	// There is no need to sync: a file that a crash leaves incomplete fails its checksum.
-	return w.fail(os.Rename(w.draft.Name(), filepath.Join(filepath.Dir(w.draft.Name()), name)))
+	return w.fail(system.Publish(w.draft, filepath.Join(filepath.Dir(w.draft.Name()), name)))
 }
 
 // Finish returns the blob. With keep, even a small one becomes a file, if the cache can be written.
@@ -111,6 +111,9 @@ func (w *Writer) file() (*Blob, error) {
 		return blob, nil
 	}
 	if w.publish(name) != nil {
+		if blob, err := open(context.Background(), path, true); err == nil { // Windows keeps a copy that came first
+			return blob, nil
+		}
 		return nil, w.err
 	}
 	blob, err := open(context.Background(), path, false)
@@ -121,8 +124,8 @@ func (w *Writer) file() (*Blob, error) {
 // Discard removes whatever is unfinished.
 func (w *Writer) Discard() {
 	if w.draft != nil {
-		_ = os.Remove(w.draft.Name()) // it is gone already if it was published
 		w.draft.Close()
+		_ = os.Remove(w.draft.Name()) // it is gone already if it was published
 	}
 }
 
@@ -132,12 +135,9 @@ func (w *Writer) Expect(size int64) error {
 	if !w.cache.Large(size) || w.flush() != nil {
 		return w.err
 	}
-	var disk unix.Statfs_t
-	if unix.Fstatfs(int(w.draft.Fd()), &disk) != nil || disk.Blocks == 0 {
-		return nil
-	}
-	if free := float64(disk.Bavail) * float64(disk.Bsize); float64(size) > free {
-		return w.fail(fmt.Errorf("they take %.1f GB, and %s has %.1f GB free", float64(size)/1e9, filepath.Dir(w.draft.Name()), free/1e9))
+	folder := filepath.Dir(w.draft.Name())
+	if free, known := system.FreeBytes(folder); known && float64(size) > free {
+		return w.fail(fmt.Errorf("they take %.1f GB, and %s has %.1f GB free", float64(size)/1e9, folder, free/1e9))
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"pith/backend/internal/data/cache"
+	"pith/backend/internal/system"
 )
 
 // Disk is the way to files for one request. Formats read through it, and never open a path themselves.
@@ -93,7 +94,7 @@ func (d *Disk) List(name string) (*Folder, error) {
 		return nil, fileError(name, err)
 	}
 	f := &Folder{Path: name, tree: d, disk: d}
-	if f.place, err = filepath.EvalSymlinks(place); err != nil {
+	if f.place, err = system.RealPath(place); err != nil {
 		return nil, fileError(name, err)
 	}
 	for _, entry := range entries {
@@ -101,7 +102,7 @@ func (d *Disk) List(name string) (*Folder, error) {
 			continue
 		}
 		isFolder := entry.IsDir()
-		if entry.Type()&fs.ModeSymlink != 0 {
+		if system.IsLink(entry.Type()) {
 			// A link that is broken or forbidden counts as a file, and says so if a format needs it.
 			_, target, err := d.Stat(f.Show(entry.Name()))
 			isFolder = err == nil && target.IsDir()
