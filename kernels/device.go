@@ -44,6 +44,8 @@ type Traits struct {
 	Pad func(channels int, t DType, image bool) int
 	// Fusions lists the optional forms of ops that the device runs.
 	Fusions Fusions
+	// Overlaps says that the device runs a ConvGradFilter beside the ops after it, if those leave its operands alone.
+	Overlaps bool
 }
 
 // Fusions is a set of optional forms of ops. Each does the work of several plain ops, which every device runs.
@@ -53,6 +55,16 @@ type Fusions uint
 const (
 	// FuseReLU6 is that Activation.
 	FuseReLU6 Fusions = 1 << iota
+	// FuseMasks is the Mask of a batch norm's ops, and a ReLU6 in a Normalize that has one.
+	FuseMasks
+	// FusePools is NormalizePool and NormalizePoolGrad.
+	FusePools
+	// FuseFake is a Normalize's Range and Peaks, a Moments' Extremes, and FakeLayers.
+	FuseFake
+	// FuseIntAdd is an IntConv's Then.
+	FuseIntAdd
+	// FuseCapped is a NormalizeGradSums' Capped.
+	FuseCapped
 )
 
 // AllFusions is what the reference device offers.
@@ -100,5 +112,21 @@ type Buffer interface {
 type Program interface {
 	// Run starts the ops, and may return before they finish.
 	Run() error
+	Free()
+}
+
+// Stager is a device that can take in bytes while its programs run.
+type Stager interface {
+	// Stage returns host memory that the device copies from at full speed.
+	Stage(bytes int) (Stage, error)
+}
+
+// Stage is a Stager's host memory. It is freed before the device is closed.
+type Stage interface {
+	// Bytes returns the memory. Any goroutine may fill it, except during a Send.
+	Bytes() []byte
+	// Send copies a part of the memory to a buffer, and has finished when it returns. It does not wait for the programs
+	// that were started before it, so those must not use the bytes that it replaces.
+	Send(from, bytes int, to Buffer, offset int) error
 	Free()
 }

@@ -38,6 +38,17 @@ type FakeFilters struct {
 // Operands implements Op.
 func (o *FakeFilters) Operands() (reads, writes []*Tensor) { return list(o.W), list(o.Y) }
 
+// FakeLayers is the FakeFilters of several layers as one op. Their results have one type, and overlap no other operand.
+type FakeLayers struct{ Layers []*FakeFilters }
+
+// Operands implements Op.
+func (o *FakeLayers) Operands() (reads, writes []*Tensor) {
+	for _, l := range o.Layers {
+		reads, writes = append(reads, l.W), append(writes, l.Y)
+	}
+	return reads, writes
+}
+
 // RangeRule is how Observe learns a range from the peaks of batches, which are their largest magnitudes.
 type RangeRule uint8
 

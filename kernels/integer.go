@@ -17,11 +17,16 @@ type IntConv struct {
 	XZero, YZero           int32
 	X, W, Bias, Multiplier *Tensor
 	Y                      *Tensor
+	// Then, if set, runs on the rounded result: its A and its Y are both this op's I8 Y, and it has a B.
+	Then *IntAdd
 }
 
 // Operands implements Op.
 func (o *IntConv) Operands() (reads, writes []*Tensor) {
-	return list(o.X, o.W, o.Bias, o.Multiplier), list(o.Y)
+	if reads = list(o.X, o.W, o.Bias, o.Multiplier); o.Then != nil {
+		reads = append(reads, o.Then.B)
+	}
+	return reads, list(o.Y)
 }
 
 // IntAdd rounds (a - AZero)·AMultiplier + (b - BZero)·BMultiplier to Y. All are I8, and each product and the sum is

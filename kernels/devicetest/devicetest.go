@@ -33,6 +33,13 @@ func Run(t *testing.T, device kernels.Device) {
 		})
 	}
 	t.Run("int8", func(t *testing.T) { runCases(t, device, kernels.FP32, integerCases()) })
+	if device.Traits().Fusions.Has(kernels.FuseIntAdd) {
+		t.Run("int8 adds", func(t *testing.T) {
+			for _, c := range convs {
+				runCases(t, device, kernels.FP32, []Case{c.IntegerAdd()})
+			}
+		})
+	}
 	t.Run("gradients", func(t *testing.T) {
 		for _, c := range slices.Concat(gradientCases(), functionGradients()) {
 			t.Run(c.name, func(t *testing.T) { checkGradient(t, device, c) })

@@ -12,7 +12,10 @@ func fusedCases(offered kernels.Fusions) (cases []Case) {
 	for _, f := range []struct {
 		fusion kernels.Fusions
 		cases  func() []Case
-	}{{kernels.FuseReLU6, relu6Cases}} {
+	}{
+		{kernels.FuseReLU6, relu6Cases}, {kernels.FuseMasks, maskCases}, {kernels.FusePools, normPoolCases},
+		{kernels.FuseFake | kernels.FuseMasks, fakeNormCases}, {kernels.FuseCapped, cappedCases},
+	} {
 		if offered.Has(f.fusion) {
 			cases = append(cases, f.cases()...)
 		}
@@ -54,6 +57,20 @@ func relu6Cases() (cases []Case) {
 				&kernels.Add{Activation: kernels.ReLU6, A: x, B: other, Y: b.Like(x)},
 				&kernels.Normalize{Activation: kernels.ReLU6, X: x, Stats: pair, Affine: pair, Y: b.Like(x)},
 				&kernels.Normalize{Activation: kernels.ReLU6, X: x, Stats: pair, Affine: pair, Residual: other, Y: b.Like(x)},
+			}
+		}})
+	}
+	return cases
+}
+
+func cappedCases() (cases []Case) {
+	for _, shape := range maps {
+		cases = append(cases, Case{fmt.Sprint("capped/", shape), func(b *Builder) []kernels.Op {
+			x, dy, own := b.Normal(b.Float, shape...), b.Normal(b.Float, shape...), b.Normal(b.Float, shape...)
+			y, stats := b.Whole(b.Float, 0, 6, shape...), b.Between(kernels.F32, 0.5, 2, 2, shape[3])
+			return []kernels.Op{
+				&kernels.NormalizeGradSums{X: x, Stats: stats, DY: dy, Y: y, Capped: true, G: b.Like(x), DAffine: b.Like(stats)},
+				&kernels.NormalizeGradSums{X: x, Stats: stats, DY: own, Y: y, Capped: true, G: b.alias(own), DAffine: b.Like(stats)},
 			}
 		}})
 	}

@@ -28,6 +28,9 @@ func moments(o *kernels.Moments) {
 		invStd[c] = 1 / math.Sqrt(variance[c]+float64(o.Epsilon))
 	}
 	store(o.Stats, slices.Concat(mean, invStd))
+	if o.Extremes != nil {
+		store(o.Extremes, extremes(x, channels))
+	}
 
 	if o.Running == nil {
 		return
@@ -57,15 +60,35 @@ func normalize(o *kernels.Normalize) {
 	scale, shift := rows(o.Affine)
 	for i := range y {
 		c := i % len(scale)
-		y[i] = activate(o.Activation, y[i]*scale[c]+shift[c]+residual[i])
+		y[i] = y[i]*scale[c] + shift[c]
 	}
-	store(o.Y, y)
+	if o.Range != nil && o.Residual != nil {
+		roundWithin(o, y)
+	}
+	for i := range y {
+		y[i] = activate(o.Activation, y[i]+residual[i])
+	}
+	if o.Mask != nil {
+		storeMask(o, y)
+	}
+	if o.Range != nil && o.Residual == nil {
+		roundWithin(o, y)
+	}
+	if store(o.Y, y); o.Peaks != nil {
+		storePeaks(o.Peaks, o.Y)
+	}
 }
 
 func normalizeGradSums(o *kernels.NormalizeGradSums) {
-	g, channels := load(o.DY), o.X.Channels()
+	g, channels := throughMask(o.DY, o.Mask), o.X.Channels()
 	if o.Y != nil {
-		g = throughReLU(g, load(o.Y))
+		y := load(o.Y)
+		for i, v := range y {
+			if o.Capped && v >= 6 {
+				g[i] = 0
+			}
+		}
+		g = throughReLU(g, y)
 	}
 	dScale, dShift := make([]float64, channels), make([]float64, channels)
 	for i, xHat := range standardized(o.X, o.Stats) {
@@ -76,17 +99,21 @@ func normalizeGradSums(o *kernels.NormalizeGradSums) {
 	store(o.DAffine, slices.Concat(dScale, dShift))
 }
 
-// normalizeGradInput follows the three ways in which a value moves the outputs: directly, through its channel's
-// mean, and through its channel's variance. The last two need only the sums that are also the affine's gradients.
 func normalizeGradInput(o *kernels.NormalizeGradInput) {
-	dx, channels := load(o.DY), o.X.Channels()
+	store(o.DX, throughNorm(throughMask(o.DY, o.Mask), o.X, o.Stats, o.Affine, o.DAffine))
+}
+
+// throughNorm follows the three ways in which a value moves the outputs: directly, through its channel's
+// mean, and through its channel's variance. The last two need only the sums that are also the affine's gradients.
+func throughNorm(dy []float64, x, stats, affine, dAffine *kernels.Tensor) []float64 {
+	dx, channels := make([]float64, len(dy)), x.Channels()
 	count := float64(len(dx) / channels)
-	_, invStd := rows(o.Stats)
-	scale, _ := rows(o.Affine)
-	dScale, dShift := rows(o.DAffine)
-	for i, xHat := range standardized(o.X, o.Stats) {
+	_, invStd := rows(stats)
+	scale, _ := rows(affine)
+	dScale, dShift := rows(dAffine)
+	for i, xHat := range standardized(x, stats) {
 		c := i % channels
-		dx[i] = scale[c] * invStd[c] * (dx[i] - dShift[c]/count - xHat*dScale[c]/count)
+		dx[i] = scale[c] * invStd[c] * (dy[i] - dShift[c]/count - xHat*dScale[c]/count)
 	}
-	store(o.DX, dx)
+	return dx
 }

@@ -78,6 +78,10 @@ func run(op kernels.Op) error {
 		normalizeGradSums(o)
 	case *kernels.NormalizeGradInput:
 		normalizeGradInput(o)
+	case *kernels.NormalizePool:
+		normalizePool(o)
+	case *kernels.NormalizePoolGrad:
+		normalizePoolGrad(o)
 	case *kernels.Map:
 		mapValues(o)
 	case *kernels.MapGrad:

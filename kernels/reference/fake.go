@@ -18,15 +18,23 @@ func runFake(op kernels.Op) bool {
 		fakeQuantize(x, host.View[float32](o.Range)[0], float32(o.Limit))
 		store(o.Y, x)
 	case *kernels.FakeFilters:
-		w := load(o.W)
-		for filter := range slices.Chunk(w, len(w)/o.W.Shape[0]) {
-			fakeQuantize(filter, peak(filter), float32(o.Limit))
+		fakeFilters(o)
+	case *kernels.FakeLayers:
+		for _, layer := range o.Layers {
+			fakeFilters(layer)
 		}
-		store(o.Y, w)
 	default:
 		return false
 	}
 	return true
+}
+
+func fakeFilters(o *kernels.FakeFilters) {
+	w := load(o.W)
+	for filter := range slices.Chunk(w, len(w)/o.W.Shape[0]) {
+		fakeQuantize(filter, peak(filter), float32(o.Limit))
+	}
+	store(o.Y, w)
 }
 
 func peak(values []float64) (largest float32) {

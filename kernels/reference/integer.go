@@ -33,7 +33,9 @@ func intConv(o *kernels.IntConv) {
 			y[k] = float64(Round(v, o.YZero))
 		}
 	}
-	store(o.Y, y)
+	if store(o.Y, y); o.Then != nil {
+		intAdd(o.Then)
+	}
 }
 
 func intAdd(o *kernels.IntAdd) {

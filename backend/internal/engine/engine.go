@@ -122,7 +122,7 @@ func (c *machine) compile(keys []int, build func(key int) (ops []kernels.Op, res
 	var planned []*kernels.Tensor
 	for i := range lists {
 		lists[i] = fuse(lists[i], results[i], c.device.Traits().Fusions)
-		tensors, bytes := plan(lists[i], results[i])
+		tensors, bytes := plan(lists[i], results[i], c.device.Traits().Overlaps)
 		planned, c.arenaBytes = append(planned, tensors...), max(c.arenaBytes, bytes)
 	}
 	var err error

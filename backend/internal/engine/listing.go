@@ -29,6 +29,12 @@ var fusedFields = []struct{ op, field, work string }{
 	{"ConvGradInput", "Addend", "add"},
 	{"", "Activation", "relu"},
 	{"NormalizeGradSums", "Y", "relu gradient"},
+	{"NormalizeGradSums", "Mask", "relu gradient"},
+	{"NormalizeGradInput", "Mask", "relu gradient"},
+	{"Normalize", "Range", "fake quantize"},
+	{"Normalize", "Peaks", "peaks"},
+	{"Moments", "Extremes", "extremes"},
+	{"IntConv", "Then", "add"},
 	{"SoftmaxLoss", "DLogits", "gradient"},
 }
 

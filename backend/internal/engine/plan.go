@@ -16,9 +16,9 @@ type block struct {
 }
 
 // plan gives an offset in the arena to every tensor of the ops that has no buffer, and returns those tensors and
-// the arena's size. The results stay intact to the end.
-func plan(ops []kernels.Op, results []*kernels.Tensor) (planned []*kernels.Tensor, bytes int) {
-	blocks := lifetimes(ops, results)
+// the arena's size. The results stay intact to the end. overlaps is the device's trait.
+func plan(ops []kernels.Op, results []*kernels.Tensor, overlaps bool) (planned []*kernels.Tensor, bytes int) {
+	blocks := lifetimes(ops, results, overlaps)
 	// The largest blocks go first, each into the lowest gap among the blocks that are alive at the same time.
 	slices.SortStableFunc(blocks, func(a, b *block) int { return cmp.Compare(b.bytes, a.bytes) })
 	var placed []*block // by offset
@@ -39,12 +39,17 @@ func plan(ops []kernels.Op, results []*kernels.Tensor) (planned []*kernels.Tenso
 	return planned, bytes
 }
 
-func lifetimes(ops []kernels.Op, results []*kernels.Tensor) []*block {
+func lifetimes(ops []kernels.Op, results []*kernels.Tensor, overlaps bool) []*block {
 	lastUse := map[*kernels.Tensor]int{}
+	var beside []*kernels.Tensor
 	for i, o := range ops {
 		reads, writes := o.Operands()
-		for _, t := range slices.Concat(reads, writes) {
+		for _, t := range slices.Concat(reads, writes, beside) {
 			lastUse[t] = i
+		}
+		// A filter gradient may still be running when the next is due. Whatever took its operands' places would wait for it.
+		if _, ok := o.(*kernels.ConvGradFilter); ok && overlaps {
+			beside = reads
 		}
 	}
 	for _, t := range results {
