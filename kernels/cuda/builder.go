@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -28,6 +29,10 @@ type builder struct {
 	launches []func() error
 	used     int // bytes of the workspace
 
+	// launched counts the launches of all ops so far.
+	launched int
+	// lookups find the kernels of all launches so far, once their modules have been compiled.
+	lookups []func() error
 	// scratch stands for each stream's workspace, whose size and address are known only after the last op.
 	scratch    [schedule.Streams]buffer
 	workspaces []*workspace
@@ -51,22 +56,28 @@ func (b *builder) lower(op kernels.Op) {
 		b.intConv(o)
 
 	case *kernels.ChannelSum:
-		b.sumRows("channel_sum", o.X, o.Sum)
+		b.sumRows(source.BatchNorm, "channel_sum", o.X, o.Sum)
 	case *kernels.Moments:
-		b.sumRows("moments", o.X, o.Epsilon, o.Momentum, o.Stats, o.Running)
+		b.moments(o)
 	case *kernels.Normalize:
-		b.eachRow("normalize", o.X, o.Stats, o.Affine, o.Residual, o.Activation, o.Y)
+		b.normalize(o)
 	case *kernels.NormalizeGradSums:
-		b.sumRows("normalize_grad_sums", o.X, o.Stats, o.DY, o.Y, o.G, o.DAffine)
+		b.bundled(o.X, o.Mask)
+		b.sumRows(source.BatchNorm, "normalize_grad_sums", o.X, o.Stats, o.DY, o.Y, o.Mask, o.G, o.DAffine)
 	case *kernels.NormalizeGradInput:
-		b.eachRow("normalize_grad_input", o.X, o.Stats, o.Affine, o.DY, o.DAffine, o.DX)
+		b.bundled(o.X, o.Mask)
+		b.eachRow(source.BatchNorm, "normalize_grad_input", o.X, o.Stats, o.Affine, o.DY, o.Mask, o.DAffine, o.DX)
+	case *kernels.NormalizePool:
+		b.eachPixel(source.NormPool, "normalize_pool", o.Y, sliding{o.Window, o.X, o.Y}, o.X, o.Stats, o.Affine, o.Y, o.Argmax, o.Winners)
+	case *kernels.NormalizePoolGrad:
+		b.eachRow(source.NormPool, "normalize_pool_grad", o.X, sliding{o.Window, o.X, o.DY}, o.Stats, o.Affine, o.DY, o.Argmax, o.DAffine, o.DX)
 
 	case *kernels.Add:
 		b.add(o.A, o.B, nil, o.Activation, o.Y)
 	case *kernels.ReLUGrad:
 		b.eachValue(source.Elementwise, "relu_grad", o.DX, o.Y, o.DY, o.DX)
 	case *kernels.IntAdd:
-		b.eachValue(source.Integer, "int_add", o.Y, o.A, o.AZero, o.AMultiplier, o.B, o.BZero, o.BMultiplier, o.Activation, o.YZero, o.Y)
+		b.eachValue(source.Integer, "int_add", o.Y, o.A, o.Y, o)
 	case *kernels.Quantize:
 		b.eachValue(source.Integer, "quantize", o.Y, o.X, o.Scale, o.Zero, o.Y)
 	case *kernels.Dequantize:
@@ -101,11 +112,12 @@ func (b *builder) fail(err error) {
 }
 
 // collect calls lower, and returns the function that puts the launches it added on a stream.
-// That function may be called after borrowWorkspaces.
+// That function may be called after link.
 func (b *builder) collect(stream int, lower func()) func() error {
 	b.stream, b.launches, b.used = stream, nil, 0
 	lower()
 	launches := b.launches
+	b.launched += len(launches)
 	return func() error {
 		for _, launch := range launches {
 			if err := launch(); err != nil {
@@ -127,9 +139,13 @@ func (b *builder) launch(m source.Module, name string, g grid, arguments ...any)
 	if b.err != nil || g.blocks.x*g.blocks.y == 0 {
 		return
 	}
-	function, err := b.device.function(m, name)
-	b.fail(err)
-	handle := *(*uintptr)(unsafe.Pointer(&function)) // a cu.Function is its CUfunction
+	b.device.want(m, false)
+	var handle uintptr
+	b.lookups = append(b.lookups, func() error {
+		function, err := b.device.function(m, name)
+		handle = *(*uintptr)(unsafe.Pointer(&function)) // a cu.Function is its CUfunction
+		return err
+	})
 	driver, s := b.device.driver, b.device.streams[b.stream].raw()
 	blocks, threads := capture.Extent{X: g.blocks.x, Y: g.blocks.y}, capture.Extent{X: g.threads.x, Y: g.threads.y}
 	b.launches = append(b.launches, func() error { return driver.Launch(name, handle, s, blocks, threads, encode(arguments)) })
@@ -150,7 +166,10 @@ func encode(arguments []any) (words []uint64) {
 		case bool:
 			words = append(words, map[bool]uint64{true: 1}[v])
 		case kernels.Activation:
-			words = append(words, encode([]any{v == kernels.ReLU})...)
+			words = append(words, uint64(v))
+		case *kernels.IntAdd: // SUM_ARGUMENTS
+			v = cmp.Or(v, &kernels.IntAdd{})
+			words = append(words, encode([]any{v.AZero, v.AMultiplier, v.B, v.BZero, v.BMultiplier, v.Activation, v.YZero})...)
 		case sliding:
 			words = append(words, encode([]any{
 				v.x.Shape[1], v.x.Shape[2], v.y.Shape[1], v.y.Shape[2],
@@ -174,8 +193,13 @@ func (b *builder) temporary(t kernels.DType, shape ...int) *kernels.Tensor {
 	return tensor
 }
 
-// borrowWorkspaces gives the temporaries their memory.
-func (b *builder) borrowWorkspaces() error {
+// link gives the launches their kernels, and the temporaries their memory.
+func (b *builder) link() error {
+	for _, lookup := range b.lookups {
+		if err := lookup(); err != nil {
+			return err
+		}
+	}
 	for i := range b.scratch {
 		if scratch := &b.scratch[i]; scratch.size > 0 {
 			w, err := b.device.borrow(&b.device.streams[i], scratch.size)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"gorgonia.org/cu"
 
@@ -20,16 +21,18 @@ import (
 type policy struct {
 	// workspace bounds the bytes that an engine may ask for.
 	workspace int
-	// cuDNN compiles a kernel for each fused graph, in about half a second, in every process. That pays only for
-	// large layers: a float one with fuseFrom outputs, or an int8 one with tensorCoresFrom multiplications.
-	fuseFrom, tensorCoresFrom int
+	thresholds
+	// patience bounds the search of a route: once that has passed, its leastEngines are all that it gets.
+	patience time.Duration
 	// prefer names a route that wins wherever it works. Tests set it.
 	prefer string
 }
 
 func defaultPolicy(g gpu) policy {
-	return policy{workspace: min(g.memory/16, 1<<30), fuseFrom: 1 << 22, tensorCoresFrom: 1 << 26}
+	return policy{workspace: min(g.memory/16, 1<<30), thresholds: usualThresholds, patience: 30 * time.Millisecond}
 }
+
+const leastEngines = 2
 
 // route is a way to run a convolution op of type O.
 type route[O any] struct {
@@ -154,7 +157,13 @@ func (c contest[O]) fastest(p policy, measure func(r *route[O], rank int) (float
 		if winner.Route != "" && (r.reserve || winner.Route == p.prefer) {
 			continue
 		}
+		var began time.Time
 		for rank, tried := 0, 0; rank == 0 || tried < r.engines && rank < cudnn.MaxEngines; rank++ {
+			if rank == 1 { // the first also pays for the heuristics, and for loading libraries
+				began = time.Now()
+			} else if tried >= leastEngines && time.Since(began) > p.patience {
+				break
+			}
 			var milliseconds float64
 			if milliseconds, err = measure(&r, rank); errors.Is(err, cudnn.ErrNoMoreEngines) {
 				break
@@ -183,7 +192,7 @@ func (b *builder) try(lower func(trial *builder), use func(run func() error) err
 	if trial.err != nil {
 		return trial.err
 	}
-	if err := trial.borrowWorkspaces(); err != nil || use == nil {
+	if err := trial.link(); err != nil || use == nil {
 		return err
 	}
 	return cmp.Or(use(run), b.device.wait())

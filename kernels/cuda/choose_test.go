@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pith/kernels"
 	"pith/kernels/cuda/internal/cache"
@@ -48,6 +49,9 @@ var layers = []devicetest.Conv{
 	layer(5, 3, 16, 24, devicetest.Square(3, 1, 0), 1), // dense
 	layer(2, 9, 16, 16, lopsided, 1),
 	layer(1, 9, 8, 16, dilated, 1),
+	layer(1, 9, 4, 16, dilated, 1), // unfolded
+	layer(1, 9, 4, 16, lopsided, 1),
+	layer(1, 7, 32, 32, lopsided, 32), // depthwise, in whole vectors
 }
 
 // ties puts half of all sums between two steps, which cuDNN would round the wrong way because the zero point is odd.
@@ -64,6 +68,7 @@ func TestEachRoute(t *testing.T) {
 	conv, gradInput, gradFilter, intConv := &kernels.Conv{}, &kernels.ConvGradInput{}, &kernels.ConvGradFilter{}, &kernels.IntConv{}
 	for route, ops := range map[string][]kernels.Op{
 		"fused":    {conv, gradInput, intConv},
+		"apart":    {intConv},
 		"plain":    {conv, gradInput, gradFilter},
 		"fallback": {conv, gradInput, gradFilter},
 		"direct":   {conv, gradInput, gradFilter, intConv},
@@ -77,7 +82,11 @@ func TestEachRoute(t *testing.T) {
 			devicetest.Check(t, d, kernels.FP32, ties)
 			for _, l := range layers {
 				t.Run(l.String(), func(t *testing.T) {
+					if devicetest.Check(t, d, kernels.FP32, l.IntegerAdd()); route == "apart" {
+						return
+					}
 					devicetest.Check(t, d, kernels.FP32, l.Integer())
+					devicetest.Check(t, d, kernels.FP32, l.Capped())
 					for _, precision := range []kernels.Precision{d.Traits().Precisions[0], kernels.FP32} {
 						devicetest.Check(t, d, precision, l.Training())
 						devicetest.Check(t, d, precision, l.Fused())
@@ -167,7 +176,7 @@ func TestTheFastestOfTheFirstWorkingEnginesWins(t *testing.T) {
 		{[]route[int]{none, spare}, choice{"spare", 0}},
 		{[]route[int]{none}, choice{}},
 	} {
-		got, _, err := contest[int]{routes: c.routes}.fastest(policy{}, func(r *route[int], rank int) (float64, error) {
+		got, _, err := contest[int]{routes: c.routes}.fastest(policy{patience: time.Hour}, func(r *route[int], rank int) (float64, error) {
 			if rank >= len(results[r.name]) {
 				return 0, cudnn.ErrNoMoreEngines
 			}
@@ -177,6 +186,21 @@ func TestTheFastestOfTheFirstWorkingEnginesWins(t *testing.T) {
 		})
 		if got != c.want || (err != nil) != (c.want == choice{}) {
 			t.Errorf("the winner is %v (%v), not %v", got, err, c.want)
+		}
+	}
+}
+
+func TestASearchEndsWithItsPatience(t *testing.T) {
+	for patience, want := range map[time.Duration]int{-1: leastEngines, time.Hour: 9} {
+		c := contest[int]{routes: []route[int]{{name: "a", engines: 9}}}
+		got, _, err := c.fastest(policy{patience: patience}, func(_ *route[int], rank int) (float64, error) {
+			if rank < 3 {
+				return 0, errors.New("refused")
+			}
+			return float64(100 - rank), nil
+		})
+		if err != nil || got.Rank != 2+want {
+			t.Errorf("with a patience of %v, the winner is %v (%v), and not the last of %d engines", patience, got, err, want)
 		}
 	}
 }

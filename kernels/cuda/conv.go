@@ -97,7 +97,10 @@ func (b *builder) direct(name string, result *kernels.Tensor, g kernels.Geometry
 func (b *builder) conv(op *kernels.Conv) {
 	bare := b.problem(cudnn.Forward, op.Geometry, op.X, op.Y)
 	whole := bare
-	whole.Epilogue = cudnn.Epilogue{Bias: op.Bias != nil, Residual: op.Residual != nil, ReLU: op.Activation == kernels.ReLU}
+	whole.Epilogue = cudnn.Epilogue{Bias: op.Bias != nil, Residual: op.Residual != nil, ReLU: op.Activation != kernels.Linear}
+	if op.Activation == kernels.ReLU6 {
+		whole.Ceiling = 6
+	}
 
 	routes := floatRoutes(bare, func(b *builder, o *kernels.Conv, tier cudnn.Tier, rank int) {
 		b.engine(bare, tier, rank, operands{cudnn.X: o.X, cudnn.W: o.W, cudnn.Y: o.Y})

@@ -31,8 +31,10 @@ type device struct {
 
 	retained bool // whether the device holds the GPU's context
 	streams  [schedule.Streams]stream
-	tickets  *kernels.Tensor // counters for the sums of batchnorm.cu, which leave them at zero
-	modules  map[source.Module]cu.Module
+	tickets  *kernels.Tensor // counters for the folds of table.cuh, which leave them at zero
+	uploads  cu.Stream       // for stages
+	modules  map[source.Module]*module
+	stages   map[*stage]bool
 	chosen   map[string]choice
 	buffers  map[*buffer]bool
 	programs map[*program]bool
@@ -62,7 +64,7 @@ func open(index int) (*device, error) {
 	}
 	d := &device{
 		gpu: g, thread: startThread(), policy: defaultPolicy(g), cache: cache.Default(),
-		modules: map[source.Module]cu.Module{}, chosen: map[string]choice{},
+		modules: map[source.Module]*module{}, stages: map[*stage]bool{}, chosen: map[string]choice{},
 		buffers: map[*buffer]bool{}, programs: map[*program]bool{},
 	}
 	if err := d.thread.do(d.start); err != nil {
@@ -100,6 +102,9 @@ func (d *device) start() (err error) {
 		}
 		s.searches = map[cudnn.Problem]*cudnn.Search{}
 	}
+	if d.uploads, err = cu.MakeStream(cu.NonBlocking); err != nil {
+		return failure("create a stream", err)
+	}
 	d.tickets = kernels.NewTensor(kernels.I32, d.tableBlocks())
 	if d.tickets.Buffer, err = d.alloc(d.tickets.Bytes()); err != nil {
 		return err
@@ -110,21 +115,7 @@ func (d *device) start() (err error) {
 func (s *stream) raw() uintptr { return uintptr(unsafe.Pointer(s.C())) }
 
 func (d *device) Traits() kernels.Traits {
-	precisions := []kernels.Precision{kernels.FP32, kernels.Float16}
-	if d.arch >= 80 {
-		precisions = []kernels.Precision{kernels.BFloat16, kernels.TF32, kernels.FP32, kernels.Float16}
-	}
-	return kernels.Traits{Name: fmt.Sprint("cuda:", d.index), Hardware: d.String(), Precisions: precisions, Pad: pad}
-}
-
-// pad rounds a pixel up to 16 bytes, which is what tensor cores and the wide kernels load. An image is rounded only to
-// four channels: cuDNN has engines for those, and more would multiply the first layer's work.
-func pad(channels int, t kernels.DType, image bool) int {
-	multiple := 16 / t.Size()
-	if image && channels <= 4 {
-		multiple = 4
-	}
-	return roundUp(channels, multiple)
+	return traits(fmt.Sprint("cuda:", d.index), d.String(), d.arch)
 }
 
 func (d *device) Wait() error { return d.thread.do(d.wait) }
@@ -152,7 +143,13 @@ func (d *device) close() error {
 		b.free()
 	}
 	for _, module := range d.modules {
-		_ = module.Unload()
+		module.unload()
+	}
+	for s := range d.stages {
+		s.free()
+	}
+	if d.uploads != cu.NoStream {
+		_ = d.uploads.Destroy()
 	}
 	for _, s := range d.streams {
 		for _, search := range s.searches {
@@ -168,37 +165,6 @@ func (d *device) close() error {
 	return errors.Join(err, failure("let go of the GPU", d.ReleasePrimaryCtx()))
 }
 
-// function returns a kernel, compiling its module if neither the device nor the cache has it.
-func (d *device) function(m source.Module, name string) (cu.Function, error) {
-	module, ok := d.modules[m]
-	if !ok {
-		var err error
-		if module, err = d.load(m); err != nil {
-			return cu.Function{}, err
-		}
-		d.modules[m] = module
-	}
-	function, err := module.Function(name)
-	return function, failure("find the kernel "+name, err)
-}
-
-func (d *device) load(m source.Module) (cu.Module, error) {
-	text := m.Text()
-	key := fmt.Sprintf("kernels, NVRTC %s, sm_%d\n%s", d.compiler.Version(), d.arch, text)
-	if cubin, ok := d.cache.Get(key); ok {
-		if module, err := cu.LoadData(string(cubin)); err == nil {
-			return module, nil
-		}
-	}
-	cubin, _, err := d.compiler.Compile(m.Family, text, d.arch)
-	if err != nil {
-		return cu.Module{}, err
-	}
-	d.cache.Put(key, cubin)
-	module, err := cu.LoadData(string(cubin))
-	return module, failure("load "+m.Family, err)
-}
-
 // failure explains an error of the driver, and passes nil through.
 func failure(action string, err error) error {
 	if err == nil {
@@ -209,7 +175,3 @@ func failure(action string, err error) error {
 	}
 	return fmt.Errorf("CUDA cannot %s: %w", action, err)
 }
-
-func divideUp(n, by int) int { return (n + by - 1) / by }
-
-func roundUp(n, multiple int) int { return divideUp(n, multiple) * multiple }

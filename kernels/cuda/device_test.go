@@ -72,7 +72,59 @@ func layer(n, side, c, k int, w kernels.Window, groups int) devicetest.Conv {
 
 var small = layer(2, 6, 16, 16, devicetest.Square(3, 1, 1), 1)
 
-func TestConformance(t *testing.T) { devicetest.Run(t, testDevice(t)) }
+// counted is a device that holds the count of each program's launches against those that it really makes.
+type counted struct {
+	*device
+	t *testing.T
+}
+
+func (c counted) Compile(ops []kernels.Op, options kernels.Options) (kernels.Program, error) {
+	p, err := c.device.Compile(ops, options)
+	// On a card, the timing decides how an input's gradient is added to.
+	timed := slices.ContainsFunc(ops, func(op kernels.Op) bool {
+		o, ok := op.(*kernels.ConvGradInput)
+		return ok && o.Addend != nil && c.policy.prefer != "fused"
+	})
+	if want := c.policy.count(ops).Launches; err == nil && !timed && p.(*program).builder.launched != want {
+		c.t.Errorf("%d ops from a %T on have %d launches, and are counted as %d", len(ops), ops[0], p.(*program).builder.launched, want)
+	}
+	return p, err
+}
+
+func TestConformance(t *testing.T) { devicetest.Run(t, counted{testDevice(t), t}) }
+
+func TestLargeLayersAreCountedByTheirFusedRoutes(t *testing.T) {
+	d := testDevice(t)
+	d.policy.prefer, d.policy.thresholds = "fused", thresholds{}
+	for _, c := range []devicetest.Case{small.Fused(), small.IntegerAdd(), layer(2, 9, 4, 16, devicetest.Square(7, 2, 3), 1).Integer()} {
+		devicetest.Check(t, counted{d, t}, kernels.FP32, c)
+	}
+}
+
+func TestAStageSendsPastAStartedProgram(t *testing.T) {
+	d := testDevice(t)
+	const half = kernels.Alignment / 4
+	both, y := place(t, d, kernels.F32, 2*half), place(t, d, kernels.F32, half)
+	must(t, kernels.Upload(both, slices.Repeat([]float32{1}, 2*half)))
+	p, err := d.Compile([]kernels.Op{&kernels.Add{A: view(both, kernels.F32, half), Y: y}}, kernels.Options{})
+	must(t, err)
+	s, err := d.Stage(8)
+	must(t, err)
+	copy(kernels.Cast[float32](s.Bytes()), []float32{5, 7})
+	must(t, p.Run())
+	must(t, s.Send(4, 4, both.Buffer, 4*half))
+	clear(s.Bytes())
+	got, err := kernels.Download[float32](both)
+	if err != nil || !slices.Equal(got[half-1:half+2], []float32{1, 7, 1}) {
+		t.Errorf("the buffer has %v: %v", got, err)
+	}
+	if s.Send(4, 5, both.Buffer, 0) == nil || s.Send(0, 8, both.Buffer, 8*half-4) == nil || s.Send(0, 4, nil, 0) == nil {
+		t.Error("a copy out of bounds was let through")
+	}
+	if s.Free(); s.Send(0, 4, both.Buffer, 0) == nil || len(d.stages) != 0 {
+		t.Error("a freed stage is still there")
+	}
+}
 
 func BenchmarkOps(b *testing.B) { devicetest.Benchmark(b, testDevice(b)) }
 
@@ -94,6 +146,10 @@ func TestSumsOverManyBlocks(t *testing.T) {
 				&kernels.NormalizeGradInput{X: x, Stats: pair, Affine: pair, DY: dy, DAffine: pair, DX: b.Like(x)},
 			}
 		}})
+		if c.channels == 40 {
+			devicetest.Check(t, d, d.Traits().Precisions[0], devicetest.Masks(c.rows, 1, 1, c.channels))
+			devicetest.Check(t, d, d.Traits().Precisions[0], devicetest.FakeNorms(c.rows, 1, 1, c.channels))
+		}
 	}
 }
 

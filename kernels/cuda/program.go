@@ -47,13 +47,18 @@ func (p *program) compile(ops []kernels.Op) error {
 	}
 	slots := schedule.Plan(ops)
 	launches := make([]func() error, len(ops))
-	for i, op := range ops {
-		launches[i] = b.collect(slots[i].Stream, func() { b.lower(op) })
-		if b.err != nil {
-			return fmt.Errorf("op %d (%T): %w", i, op, b.err)
+	// The convolutions come last, so that NVRTC works on all the other ops' kernels while those are being timed.
+	for _, convolutions := range []bool{false, true} {
+		for i, op := range ops {
+			if kernels.WorkOf(op).MACs > 0 != convolutions {
+				continue
+			}
+			if launches[i] = b.collect(slots[i].Stream, func() { b.lower(op) }); b.err != nil {
+				return fmt.Errorf("op %d (%T): %w", i, op, b.err)
+			}
 		}
 	}
-	if err := b.borrowWorkspaces(); err != nil {
+	if err := b.link(); err != nil {
 		return err
 	}
 	var err error

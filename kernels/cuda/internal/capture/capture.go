@@ -1,11 +1,13 @@
 // Package capture records the work put on a CUDA stream as a graph, and replays it. gorgonia.org/cu lacks these
-// calls, and a safe way to launch a kernel. Every one must be made on a thread that has the stream's context.
+// calls, pinned memory, and a safe way to launch a kernel.
+// Every one must be made on a thread that has the stream's context.
 package capture
 
 import (
 	"fmt"
 	"runtime"
 	"sync"
+	"unsafe"
 
 	"pith/kernels"
 	"pith/kernels/cuda/internal/library"
@@ -26,6 +28,8 @@ type Driver struct {
 	launch       func(graph, stream uintptr) int32
 	discard      func(recording uintptr) int32
 	destroyGraph func(graph uintptr) int32
+	allocPinned  func(host **byte, bytes uint64, flags uint32) int32
+	freePinned   func(host *byte) int32
 	launchKernel func(function, blocksX, blocksY, blocksZ, threadsX, threadsY, threadsZ, shared, stream uintptr, arguments, extra **uint64) int32
 }
 
@@ -39,11 +43,23 @@ func Load() (*Driver, error) {
 	err = lib.Bind(map[string]any{
 		"cuStreamBeginCapture_v2": &d.begin, "cuStreamEndCapture": &d.end, "cuGraphDestroy": &d.discard,
 		"cuGraphInstantiateWithFlags": &d.instantiate, "cuGraphLaunch": &d.launch, "cuGraphExecDestroy": &d.destroyGraph,
-		"cuLaunchKernel": &d.launchKernel,
+		"cuLaunchKernel": &d.launchKernel, "cuMemHostAlloc": &d.allocPinned, "cuMemFreeHost": &d.freePinned,
 	})
 	d.Path = lib.Path
 	return d, err
 }
+
+// AllocPinned returns host memory that is never paged out, so that the GPU can copy from it with no help.
+func (d *Driver) AllocPinned(bytes int) ([]byte, error) {
+	var start *byte
+	if err := check("pin host memory", d.allocPinned(&start, uint64(max(bytes, 1)), 0)); err != nil {
+		return nil, err
+	}
+	return unsafe.Slice(start, bytes), nil
+}
+
+// FreePinned frees what AllocPinned returned.
+func (d *Driver) FreePinned(host []byte) { d.freePinned(unsafe.SliceData(host)) }
 
 // Extent is the size of a grid or of a block.
 type Extent struct{ X, Y int }

@@ -30,7 +30,7 @@ const h100 = `{"deviceName": "NVIDIA H100 80GB HBM3", "deviceVer": 900, "driverV
 "reservedSharedMemoryPerBlock": 1024, "oversizedSharedMemoryPerBlock": 0, "totalGlobalMem": 85029158912, "l2CacheSize": 52428800,
 "smClockRateKHz": 1980000, "memClockRateKHz": 2619000, "memoryBusWidth": 5120}`
 
-func realLibrary(t *testing.T) *Library {
+func realLibrary(t testing.TB) *Library {
 	t.Helper()
 	// cuDNN insists on loading a driver, even if it is only the toolkit's link stub.
 	stubs := library.Glob(library.Folders(), "stubs/libcuda.so")
@@ -45,7 +45,7 @@ func realLibrary(t *testing.T) *Library {
 }
 
 // describedH100 returns a handle that plans for an H100 from its description, as cuDNN can without a GPU.
-func describedH100(t *testing.T) *Handle {
+func describedH100(t testing.TB) *Handle {
 	t.Helper()
 	a := &arena{lib: realLibrary(t)}
 	if a.lib.Version < 90800 {
@@ -166,6 +166,54 @@ func TestAnH100HasEnginesForDilatedAndDepthwiseLayers(t *testing.T) {
 	}
 }
 
+var withSum = Epilogue{Scale: true, Bias: true, ReLU: true, Floor: -128, Ceiling: 127, Sum: true, SumReLU: true, SumFloor: -30}
+
+// Listing an engine promises less than making its plan, which compiles the kernel.
+func TestAnH100CanPlanAnUnfoldedStemAndAnIntegerAdd(t *testing.T) {
+	h := describedH100(t)
+	column := kernels.Window{Size: kernels.Size{H: 7, W: 1}, Stride: kernels.Size{H: 2, W: 1}}
+	for _, p := range []Problem{
+		{Geometry: kernels.Geometry{Window: column}, Input: [4]int{256, 230, 112, 32}, Outputs: 64, Epilogue: Epilogue{Scale: true, Bias: true}},
+		{Geometry: kernels.Geometry{Window: devicetest.Square(1, 1, 0)}, Input: [4]int{256, 56, 56, 64}, Outputs: 256, Epilogue: withSum},
+	} {
+		p.Type, p.Groups = kernels.I8, 1
+		s := h.Search(p)
+		if _, err := s.Plan(Preferred, 0); err != nil {
+			t.Errorf("%+v: %v", p, err)
+		}
+		s.Close()
+	}
+}
+
+// resNet50 lists its convolutions' distinct shapes, as side, inputs, outputs, size and stride.
+var resNet50 = [][5]int{
+	{224, 4, 64, 7, 2}, {56, 64, 64, 1, 1}, {56, 64, 64, 3, 1}, {56, 64, 256, 1, 1}, {56, 256, 64, 1, 1},
+	{56, 256, 128, 1, 1}, {56, 128, 128, 3, 2}, {28, 128, 512, 1, 1}, {56, 256, 512, 1, 2}, {28, 512, 128, 1, 1}, {28, 128, 128, 3, 1},
+	{28, 512, 256, 1, 1}, {28, 256, 256, 3, 2}, {14, 256, 1024, 1, 1}, {28, 512, 1024, 1, 2}, {14, 1024, 256, 1, 1}, {14, 256, 256, 3, 1},
+	{14, 1024, 512, 1, 1}, {14, 512, 512, 3, 2}, {7, 512, 2048, 1, 1}, {14, 1024, 2048, 1, 2}, {7, 2048, 512, 1, 1}, {7, 512, 512, 3, 1},
+	{1, 2048, 1000, 1, 1},
+}
+
+// BenchmarkSearch measures the host's part in choosing the engines of a ResNet-50 step: the heuristics, and ten plans of each.
+func BenchmarkSearch(b *testing.B) {
+	h := describedH100(b)
+	installed.ReportProcessorTime(b, func() {
+		for _, l := range resNet50 {
+			p := Problem{
+				Geometry: kernels.Geometry{Window: devicetest.Square(l[3], l[4], l[3]/2), Groups: 1},
+				Type:     kernels.BF16, Input: [4]int{256, l[0], l[0], l[1]}, Outputs: l[2],
+			}
+			for _, p.Pass = range []Pass{Forward, GradInput, GradFilter} {
+				s := h.Search(p)
+				for rank := range 10 {
+					_, _ = s.Plan(Preferred, rank) // a refusal takes time too
+				}
+				s.Close()
+			}
+		}
+	})
+}
+
 func TestAnH100HasFusedEngines(t *testing.T) {
 	eachLayer(t, func(t *testing.T, h *Handle, bare Problem) {
 		fused := []Problem{
@@ -173,6 +221,8 @@ func TestAnH100HasFusedEngines(t *testing.T) {
 			{Type: kernels.BF16, Pass: GradInput, Accumulate: true},
 			{Type: kernels.I8, Epilogue: Epilogue{Scale: true, Bias: true}},
 			{Type: kernels.I8, Epilogue: Epilogue{Scale: true, Bias: true, ReLU: true, Floor: -30}},
+			{Type: kernels.BF16, Epilogue: Epilogue{Bias: true, ReLU: true, Ceiling: 6}},
+			{Type: kernels.I8, Epilogue: withSum},
 		}
 		for _, p := range fused {
 			p.Geometry, p.Input, p.Outputs = bare.Geometry, bare.Input, bare.Outputs

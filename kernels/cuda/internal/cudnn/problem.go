@@ -23,6 +23,14 @@ const (
 	Scale
 	Bias
 	Residual
+	// These are one float32 each, for a Sum.
+	OwnRounder
+	OwnShift
+	OwnScale
+	ResidualShift
+	ResidualScale
+	SumRounder
+	SumShift
 	firstVirtual // the tensors between a graph's operations, which are never in memory
 )
 
@@ -45,9 +53,16 @@ type Problem struct {
 // Epilogue is the steps that a forward pass applies to its sums, in float32 and in this order.
 type Epilogue struct {
 	Scale, Bias, Residual bool
-	// ReLU raises values to Floor.
-	ReLU  bool
-	Floor int32
+	// ReLU raises values to Floor, and lowers them to Ceiling unless that is zero.
+	ReLU           bool
+	Floor, Ceiling int32
+	// Sum goes on from v to an integer add, with one rounding in each operation:
+	//
+	//	(v + OwnRounder + OwnShift)·OwnScale + (residual + ResidualShift)·ResidualScale + SumRounder + SumShift
+	Sum bool
+	// SumReLU raises that to SumFloor.
+	SumReLU  bool
+	SumFloor int32
 }
 
 var dataTypes = map[kernels.DType]int32{kernels.F32: dataFloat, kernels.BF16: dataBFloat16, kernels.F16: dataHalf, kernels.I8: dataInt8}
@@ -68,39 +83,58 @@ func (a *arena) operations(p Problem) []descriptor {
 	size := p.Positions(kernels.Size{H: p.Input[1], W: p.Input[2]})
 	output, perChannel := [4]int{p.Input[0], size.H, size.W, p.Outputs}, [4]int{1, 1, 1, p.Outputs}
 
-	type step struct {
-		mode  int32
-		other descriptor
+	// virtual returns a tensor between two operations.
+	next := firstVirtual
+	virtual := func(dataType int32) descriptor {
+		next++
+		return a.tensor(next, dataType, output)
 	}
+	each := func(id Operand) descriptor { return a.tensor(id, dataFloat, perChannel) }
+
 	var steps []step
 	if p.Scale {
-		steps = append(steps, step{pointwiseMul, a.tensor(Scale, dataFloat, perChannel)})
+		steps = append(steps, step{mode: pointwiseMul, other: each(Scale)})
 	}
 	if p.Bias {
-		steps = append(steps, step{pointwiseAdd, a.tensor(Bias, dataFloat, perChannel)})
+		steps = append(steps, step{mode: pointwiseAdd, other: each(Bias)})
 	}
 	if p.Residual {
-		steps = append(steps, step{pointwiseAdd, a.tensor(Residual, stored, output)})
+		steps = append(steps, step{mode: pointwiseAdd, other: a.tensor(Residual, stored, output)})
 	}
 	if p.ReLU {
-		steps = append(steps, step{mode: pointwiseReLU})
+		steps = append(steps, step{mode: pointwiseReLU, floor: p.Floor, ceiling: p.Ceiling})
+	}
+	var branch []descriptor
+	if p.Sum {
+		by := func(mode int32, id Operand) step {
+			return step{mode: mode, other: a.tensor(id, dataFloat, [4]int{1, 1, 1, 1})}
+		}
+		centred, scaled := virtual(dataFloat), virtual(dataFloat)
+		branch = []descriptor{
+			a.pointwise(by(pointwiseAdd, ResidualShift), a.tensor(Residual, stored, output), centred),
+			a.pointwise(by(pointwiseMul, ResidualScale), centred, scaled),
+		}
+		steps = append(steps, by(pointwiseAdd, OwnRounder), by(pointwiseAdd, OwnShift), by(pointwiseMul, OwnScale),
+			step{mode: pointwiseAdd, other: scaled}, by(pointwiseAdd, SumRounder), by(pointwiseAdd, SumShift))
+	}
+	if p.SumReLU {
+		steps = append(steps, step{mode: pointwiseReLU, floor: p.SumFloor})
 	}
 	// link returns the output of operation i of the chain.
 	link := func(i int, dataType int32) descriptor {
 		if i == len(steps) {
 			return a.tensor(Y, stored, output)
 		}
-		return a.tensor(firstVirtual+Operand(i), dataType, output)
+		return virtual(dataType)
 	}
 
 	x := a.tensor(X, stored, p.Input)
 	w := a.tensor(W, stored, [4]int{p.Outputs, p.Size.H, p.Size.W, p.Input[3] / p.Groups})
 	last := link(0, sums)
-	operations := []descriptor{a.convolution(p, sums, x, w, last)}
+	operations := append([]descriptor{a.convolution(p, sums, x, w, last)}, branch...)
 	for i, s := range steps {
-		next := link(i+1, dataFloat)
-		operations = append(operations, a.pointwise(s.mode, p.Floor, last, s.other, next))
-		last = next
+		result := link(i+1, dataFloat)
+		operations, last = append(operations, a.pointwise(s, last, result)), result
 	}
 	return operations
 }
@@ -141,14 +175,22 @@ func (a *arena) convolution(p Problem, sums int32, x, w, y descriptor) descripto
 		attr(pass.y, typeDescriptor, y))
 }
 
-// pointwise describes y = x + other, y = x·other or y = max(x, floor).
-func (a *arena) pointwise(mode, floor int32, x, other, y descriptor) descriptor {
-	how := []attribute{attr(attrPointwiseMode, typePointwiseMode, mode), attr(attrPointwiseMath, typeDataType, int32(dataFloat))}
+// step is y = x + other, y = x·other, or x kept from a floor up to any ceiling that is not zero.
+type step struct {
+	mode, floor, ceiling int32
+	other                descriptor
+}
+
+func (a *arena) pointwise(s step, x, y descriptor) descriptor {
+	how := []attribute{attr(attrPointwiseMode, typePointwiseMode, s.mode), attr(attrPointwiseMath, typeDataType, int32(dataFloat))}
 	operands := []attribute{attr(attrStepX, typeDescriptor, x), attr(attrStepY, typeDescriptor, y)}
-	if mode == pointwiseReLU {
-		how = append(how, attr(attrPointwiseNaN, typeNaNPropagation, int32(propagateNaN)), attr(attrReLUFloor, typeDouble, float64(floor)))
+	if s.ceiling != 0 {
+		how = append(how, attr(attrReLUCeiling, typeDouble, float64(s.ceiling)))
+	}
+	if s.mode == pointwiseReLU {
+		how = append(how, attr(attrPointwiseNaN, typeNaNPropagation, int32(propagateNaN)), attr(attrReLUFloor, typeDouble, float64(s.floor)))
 	} else {
-		operands = append(operands, attr(attrStepB, typeDescriptor, other))
+		operands = append(operands, attr(attrStepB, typeDescriptor, s.other))
 	}
 	kind := attr(attrStepKind, typeDescriptor, a.build("a pointwise function", kindPointwise, how...))
 	return a.build("a pointwise step", kindPointwiseOp, append([]attribute{kind}, operands...)...)

@@ -111,8 +111,26 @@ template <class N, class F> INLINE N across_warp(N v, F combine) {
   return v;
 }
 
-// Written so that NaN passes, which fmaxf would drop.
-INLINE float activate(float v, int relu) { return relu && v < 0 ? 0.f : v; }
+// The higher and the lower of two values, or NaN if either is. fmaxf and fminf would drop it.
+INLINE float higher(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+
+INLINE float lower(float a, float b) { return -higher(-a, -b); }
+
+INLINE float infinity() { return __uint_as_float(0x7f800000); }
+
+// The kinds of kernels.Activation, in its order. Each keeps values between two bounds.
+enum { LINEAR, RELU, RELU6 };
+
+INLINE float ceiling_of(int activation) { return activation == RELU6 ? 6.f : infinity(); }
+
+INLINE float activate(float v, int activation) { return lower(higher(v, activation ? 0.f : -infinity()), ceiling_of(activation)); }
 
 // The last step of every integer op: round half to even, add the zero point, and clamp.
 INLINE int to_grid(float v, int zero) { return min(max(__float2int_rn(v), -128 - zero), 127 - zero) + zero; }

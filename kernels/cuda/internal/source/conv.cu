@@ -5,7 +5,7 @@
 #define CHANNEL_ARGUMENTS int channels, int filters, int groups
 
 KERNEL conv(unsigned count, WINDOW_ARGUMENTS, CHANNEL_ARGUMENTS, const Values* x, const Values* w, const float* bias,
-            const Values* residual, int relu, Values* y) {
+            const Values* residual, int activation, Values* y) {
   unsigned i = thread_index();
   if (i >= count) return;
   int k = i % filters, inputs = channels / groups, first = k / (filters / groups) * inputs;
@@ -15,7 +15,7 @@ KERNEL conv(unsigned count, WINDOW_ARGUMENTS, CHANNEL_ARGUMENTS, const Values* x
   });
   if (bias) sum += bias[k];
   if (residual) sum += residual[i][0];
-  y[i] = Values::of([&](int) { return activate(sum, relu); });
+  y[i] = Values::of([&](int) { return activate(sum, activation); });
 }
 
 KERNEL conv_grad_input(unsigned count, WINDOW_ARGUMENTS, CHANNEL_ARGUMENTS, const Values* dy, const Values* w,

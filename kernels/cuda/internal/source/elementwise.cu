@@ -2,14 +2,14 @@
 
 // y = activation(a + bias + b), where a pixel has depth vectors. This is also the end of a convolution that cuDNN
 // does not fuse, and with neither option a copy.
-KERNEL add(unsigned count, unsigned depth, const Values* a, const Values* b, const Floats* bias, int relu, Values* y) {
+KERNEL add(unsigned count, unsigned depth, const Values* a, const Values* b, const Floats* bias, int activation, Values* y) {
   unsigned i = thread_index();
   if (i >= count) return;
   Values first = a[i], second = {};
   Floats offset = {};
   if (b) second = b[i];
   if (bias) offset = bias[i % depth];
-  y[i] = Values::of([&](int c) { return activate(first[c] + offset[c] + second[c], relu); });
+  y[i] = Values::of([&](int c) { return activate(first[c] + offset[c] + second[c], activation); });
 }
 
 KERNEL relu_grad(unsigned count, const Values* y, const Values* dy, Values* dx) {

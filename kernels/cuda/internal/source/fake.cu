@@ -3,6 +3,8 @@
 // A peak is a largest magnitude. It is held as the bits of a float, which sort as the magnitudes do, with NaN above
 // infinity. The intrinsics that end in _rn round as the definition does.
 
+#include "rounding.cuh"
+
 struct Range { float scale, weight, sum, steps; };
 enum Rule { BATCH_PEAK, WINDOW_PEAK, AVERAGE_PEAK };
 
@@ -33,12 +35,14 @@ KERNEL peaks(unsigned count, const Values* x, float* partials) {
   if (threadIdx.x == 0) partials[blockIdx.x] = peak;
 }
 
-// One block finishes the peak, and applies the rule. Its threads all decide alike, and the first writes.
-KERNEL observe(unsigned count, const Float* partials, int rule, int dry, float memory, unsigned places, Range* state, Float* window,
+// One block takes the peak of count vectors, which may be what `peaks` left, and applies the rule. Its threads all decide
+// alike, and the first writes.
+KERNEL observe(unsigned count, const Values* x, const Float* partials, int rule, int dry, float memory, unsigned places, Range* state, Float* window,
                float* range) {
   Range r = {};
   if (state) r = *state;
-  const float peak = block_peak<1>(threadIdx.x, count, blockDim.x, [&](unsigned i) { return partials[i]; });
+  const float peak = x ? block_peak<V>(threadIdx.x, count, blockDim.x, [&](unsigned i) { return x[i]; })
+                       : block_peak<1>(threadIdx.x, count, blockDim.x, [&](unsigned i) { return partials[i]; });
   if (!state || !(peak + r.sum <= 3.40282347e38f)) {
     if (threadIdx.x == 0) *range = state ? r.scale : peak;
     return;
@@ -64,26 +68,31 @@ KERNEL observe(unsigned count, const Float* partials, int rule, int dry, float m
   *range = rule == BATCH_PEAK ? peak : r.scale;
 }
 
-// Rounds a vector within a range. The comparisons let NaN pass, which fminf and fmaxf would drop.
-template <class X> INLINE Values round_within(float range, float least, float limit, X x) {
-  if (range < least) range = least;
-  const float per_step = __fdiv_rn(limit, range), step = __fdiv_rn(range, limit);
-  return Values::of([&](int c) {
-    const float q = rintf(__fmul_rn(x[c], per_step));
-    return __fmul_rn(q > limit ? limit : q < -limit ? -limit : q, step);
-  });
-}
-
 // A thread takes one of count vectors: of x, or else of wide_x where that is float32 and y is not.
 KERNEL fake_quantize(unsigned count, float least, float limit, const Values* x, const Floats* wide_x, const float* range, Values* y) {
   const unsigned i = thread_index();
   if (i >= count) return;
-  y[i] = x ? round_within(*range, least, limit, x[i]) : round_within(*range, least, limit, wide_x[i]);
+  const Steps steps(*range, least, limit);
+  y[i] = x ? steps.round(x[i]) : steps.round(wide_x[i]);
 }
 
-// A block takes one filter, which has count vectors.
-KERNEL fake_filters(unsigned count, float least, float limit, const Floats* filters, Values* y) {
-  const unsigned first = blockIdx.x * count;
-  const float range = block_peak<V>(threadIdx.x, count, blockDim.x, [&](unsigned i) { return filters[first + i]; });
-  for (unsigned i = threadIdx.x; i < count; i += blockDim.x) y[first + i] = round_within(range, least, limit, filters[first + i]);
+// One filter, of any layer.
+struct Filter {
+  const void* weights;
+  void* y;
+  unsigned count, limit;
+};
+
+template <int N> INLINE void round_filter(Filter f, float least) {
+  const auto* weights = static_cast<const Vec<float, N>*>(f.weights);
+  auto* y = static_cast<Vec<T, N>*>(f.y);
+  const Steps steps(block_peak<N>(threadIdx.x, f.count / N, blockDim.x, [&](unsigned i) { return weights[i]; }), least, f.limit);
+  for (unsigned i = threadIdx.x; i < f.count / N; i += blockDim.x) y[i] = steps.round<Vec<T, N>>(weights[i]);
+}
+
+// A block takes one filter, a vector at a time if it is made of whole ones.
+KERNEL fake_filters(float least, const Filter* filters) {
+  const Filter f = filters[blockIdx.x];
+  if (f.count % V == 0) round_filter<V>(f, least);
+  else round_filter<1>(f, least);
 }

@@ -5,24 +5,19 @@
 // The weights are ints laid out (rows, columns, units of a group, filters), which puts a thread's V side by side.
 // The bias already holds -x_zero·Σw, so inputs are multiplied as they are, and padding as x_zero.
 
+#include "integer.cuh"
+
 constexpr int PIXELS = 4;
 
 struct alignas(V < 4 ? 4 * V : 16) Ints { int at[V]; };
 
-INLINE int multiply_add(int four_inputs, int four_weights, int sum) {
-#ifdef __CUDA_ARCH__  // NVRTC 12.0 declares __dp4a, but does not define it
-  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(four_inputs), "r"(four_weights));
-  return sum;
-#else
-  return __dp4a(four_inputs, four_weights, sum);
-#endif
-}
-
 INLINE int multiply_add(int8 input, int weight, int sum) { return sum + input * weight; }
 
 // An input pixel has `units` units, and an output pixel `depth` vectors. One of y and logits is null.
+// The sum follows if it has a b.
 KERNEL int_conv(unsigned pixels, unsigned depth, WINDOW_ARGUMENTS, int units, int groups, const T* x, int x_zero,
-                const Ints* weights, const Ints* bias, const Floats* multiplier, int relu, int y_zero, Bytes* y, Floats* logits) {
+                const Ints* weights, const Ints* bias, const Floats* multiplier, int activation, int y_zero, Bytes* y, Floats* logits,
+                SUM_ARGUMENTS) {
   const unsigned first = thread_index() / depth * PIXELS, column = thread_index() % depth;
   if (first >= pixels) return;
   const int group_units = units / groups;
@@ -59,8 +54,10 @@ KERNEL int_conv(unsigned pixels, unsigned depth, WINDOW_ARGUMENTS, int units, in
   const Floats scale = multiplier[column];
   each<PIXELS>([&](int p) {
     if (first + p >= pixels) return;
-    auto real = [&](int k) { return activate(sums[p][k] * scale[k], relu); };
-    if (y) y[(first + p) * depth + column] = Bytes::of([&](int k) { return to_grid(real(k), y_zero); });
-    else logits[(first + p) * depth + column] = Floats::of(real);
+    auto real = [&](int k) { return activate(sums[p][k] * scale[k], activation); };
+    const unsigned i = (first + p) * depth + column;
+    if (logits) return void(logits[i] = Floats::of(real));
+    const Bytes rounded = Bytes::of([&](int k) { return to_grid(real(k), y_zero); });
+    y[i] = b ? SUM(rounded, i) : rounded;
   });
 }

@@ -1,18 +1,11 @@
 // types: i8; widths: 1 wide
-// The int8 ops other than convolution and max pooling. A thread computes one of count vectors. The intrinsics that
-// end in _rn round as the definition does: the compiler may not merge them into a fused multiply-add.
+// The int8 ops other than convolution and max pooling. A thread computes one of count vectors.
 
-KERNEL int_add(unsigned count, const Bytes* a, int a_zero, float a_multiplier, const Bytes* b, int b_zero, float b_multiplier,
-               int relu, int y_zero, Bytes* y) {
+#include "integer.cuh"
+
+KERNEL int_add(unsigned count, const Bytes* a, Bytes* y, SUM_ARGUMENTS) {
   unsigned i = thread_index();
-  if (i >= count) return;
-  Bytes first = a[i], second = {};
-  if (b) second = b[i];
-  y[i] = Bytes::of([&](int c) {
-    float v = __fmul_rn(first[c] - a_zero, a_multiplier);
-    if (b) v = __fadd_rn(v, __fmul_rn(second[c] - b_zero, b_multiplier));
-    return to_grid(activate(v, relu), y_zero);
-  });
+  if (i < count) y[i] = SUM(a[i], i);
 }
 
 KERNEL int_avg_pool(unsigned count, unsigned depth, WINDOW_ARGUMENTS, const Bytes* x, int x_zero, float multiplier,

@@ -1,7 +1,7 @@
 // Package source holds the GPU kernels, one file of CUDA C++ for each family of ops.
 //
-// The files include no header, so that NVRTC alone can compile them. Each is compiled behind common.cuh and two
-// definitions: T, the type of an element, and V, how many neighbouring elements a thread handles at once.
+// The files include no header but those beside them, so that NVRTC alone can compile them. Each is compiled behind
+// common.cuh and two definitions: T, the type of an element, and V, how many neighbouring elements a thread handles at once.
 //
 // The tests compile each file for every float type, one element wide and 16 bytes wide. A file that is used otherwise
 // says so in its first line, such as "// types: f32 i8; widths: 1 4 wide".
@@ -11,6 +11,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"fmt"
+	"strings"
 	"sync"
 
 	"pith/kernels"
@@ -26,12 +27,15 @@ const (
 	Conv        = "conv.cu"
 	Elementwise = "elementwise.cu"
 	Fake        = "fake.cu"
+	FakeNorm    = "fakenorm.cu"
 	Function    = "function.cu"
 	General     = "general.cu"
 	Gather      = "gather.cu"
 	Hits        = "hits.cu"
 	IntConv     = "intconv.cu"
 	Integer     = "integer.cu"
+	Narrow      = "narrow.cu"
+	NormPool    = "normpool.cu"
 	Optim       = "optim.cu"
 	Pool        = "pool.cu"
 	Step        = "step.cu"
@@ -59,13 +63,19 @@ func (m Module) Text() string {
 	return fmt.Sprintf("#define T %s\n#define V %d\n%s%s", typeNames[m.Type], m.Width, file("common.cuh"), file(m.Family))
 }
 
-// file returns a file's text, marked so that the compiler's messages name it.
+// file returns a file's text, with those that it includes, marked so that the compiler's messages name each.
 func file(name string) string {
 	text, err := files.ReadFile(name)
 	if err != nil {
 		return fmt.Sprintf("#error %v\n", err)
 	}
-	return fmt.Sprintf("#line 1 %q\n%s", name, text)
+	lines := strings.SplitAfter(string(text), "\n")
+	for i, line := range lines {
+		if header, ok := strings.CutPrefix(line, "#include "); ok {
+			lines[i] = fmt.Sprintf("%s#line %d %q\n", file(strings.Trim(header, "\"\n")), i+2, name)
+		}
+	}
+	return fmt.Sprintf("#line 1 %q\n%s", name, strings.Join(lines, ""))
 }
 
 // Digest returns a text that changes whenever a kernel does.

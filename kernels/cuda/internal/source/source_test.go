@@ -16,7 +16,7 @@ import (
 var usage = regexp.MustCompile(`^// types: (.+); widths: (.+)\n`)
 
 // modules lists every specialisation that the files say the device asks for.
-func modules(t *testing.T) (all []Module) {
+func modules(t testing.TB) (all []Module) {
 	t.Helper()
 	names, err := fs.Glob(files, "*.cu")
 	if err != nil {
@@ -45,7 +45,7 @@ func modules(t *testing.T) (all []Module) {
 }
 
 // realCompiler returns NVRTC, and the options that make it compile afresh and report on each kernel.
-func realCompiler(t *testing.T) (*nvrtc.Compiler, []string) {
+func realCompiler(t testing.TB) (*nvrtc.Compiler, []string) {
 	t.Helper()
 	compiler, err := nvrtc.New(installed.Library(t, "PITH_TEST_NVRTC", "libnvrtc.so.13", "libnvrtc.so.12"))
 	if err != nil {
@@ -101,5 +101,19 @@ func TestAMistakeIsNamedByFileAndLine(t *testing.T) {
 	want := fmt.Sprintf("pool.cu(%d)", strings.Count(file(Pool), "\n"))
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("the error does not say %s: %v", want, err)
+	}
+}
+
+// BenchmarkCompile measures what each module costs a first run, in processor time.
+func BenchmarkCompile(b *testing.B) {
+	compiler, options := realCompiler(b)
+	for _, m := range modules(b) {
+		b.Run(fmt.Sprintf("%s/%v/%d", m.Family, m.Type, m.Width), func(b *testing.B) {
+			installed.ReportProcessorTime(b, func() {
+				if _, _, err := compiler.Compile(m.Family, m.Text(), 90, options...); err != nil {
+					b.Fatal(err)
+				}
+			})
+		})
 	}
 }
