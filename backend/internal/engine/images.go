@@ -54,6 +54,22 @@ func (s *Images) Write(first int, pixels []uint8, labels []int32) error {
 	return s.labels.Buffer.Write(s.labels.Offset+first*kernels.I32.Size(), kernels.Cast[uint8](labels))
 }
 
+// StageBytes returns the size of a stage from which Send takes up to count pictures.
+func StageBytes(shape model.Shape, count int) int { return count * (shape.Len() + kernels.I32.Size()) }
+
+// Send is Write for the pixels at the start of a stage. It does not wait for programs, which must be reading other places.
+func (s *Images) Send(first int, stage kernels.Stage, labels []int32) error {
+	if first+len(labels) > s.Count() || len(stage.Bytes()) < StageBytes(s.shape, len(labels)) {
+		return fmt.Errorf("%d images do not fit in their stage, or from place %d of %d", len(labels), first, s.Count())
+	}
+	pixels := len(labels) * s.shape.Len()
+	rest := copy(stage.Bytes()[pixels:], kernels.Cast[uint8](labels))
+	if err := stage.Send(0, pixels, s.pixels.Buffer, s.pixels.Offset+first*s.shape.Len()); err != nil {
+		return err
+	}
+	return stage.Send(pixels, rest, s.labels.Buffer, s.labels.Offset+first*kernels.I32.Size())
+}
+
 // Count returns the number of images.
 func (s *Images) Count() int { return s.labels.Len() }
 

@@ -19,11 +19,30 @@ import (
 type card struct {
 	kernels.Device
 	limit, used, peak, programs int
+	// started holds the programs that have been started. As on a GPU, they may not run until something waits for them.
+	started []kernels.Program
+}
+
+func (c *card) Wait() (err error) {
+	for _, p := range c.started {
+		err = errors.Join(err, p.Run())
+	}
+	c.started = nil
+	return err
 }
 
 type cardBuffer struct {
 	kernels.Buffer
+	card *card
 	free func()
+}
+
+func (b *cardBuffer) Write(offset int, from []byte) error {
+	return errors.Join(b.card.Wait(), b.Buffer.Write(offset, from))
+}
+
+func (b *cardBuffer) Read(offset int, into []byte) error {
+	return errors.Join(b.card.Wait(), b.Buffer.Read(offset, into))
 }
 
 func (b *cardBuffer) Free() { b.Buffer.Free(); b.free() }
@@ -31,6 +50,11 @@ func (b *cardBuffer) Free() { b.Buffer.Free(); b.free() }
 type cardProgram struct {
 	kernels.Program
 	card *card
+}
+
+func (p cardProgram) Run() error {
+	p.card.started = append(p.card.started, p.Program)
+	return nil
 }
 
 func (p cardProgram) Free() { p.Program.Free(); p.card.programs-- }
@@ -54,7 +78,7 @@ func (c *card) Alloc(bytes int) (kernels.Buffer, error) {
 	b, err := c.Device.Alloc(bytes)
 	c.used += bytes
 	c.peak = max(c.peak, c.used)
-	return &cardBuffer{b, func() { c.used -= bytes }}, err
+	return &cardBuffer{b, c, func() { c.used -= bytes }}, err
 }
 
 // Compile shows the CPU its own buffers for as long as it looks.
@@ -110,6 +134,62 @@ func TestChunksChangeNoResult(t *testing.T) {
 			t.Fatalf("stop %d: got %v, and the checkpoint %v", stopAt, err, j.Resume)
 		}
 		sameRun(t, do(t, r, j), augmented)
+	}
+}
+
+// stagingCard has stages, and no room for a buffer of one size. It counts the copies that overtook a program.
+type stagingCard struct {
+	*card
+	refused, stages, overtaken int
+}
+
+type cardStage struct {
+	*stagingCard
+	bytes []byte
+}
+
+func (c *stagingCard) Alloc(bytes int) (kernels.Buffer, error) {
+	if bytes == c.refused {
+		return nil, kernels.ErrOutOfMemory
+	}
+	return c.card.Alloc(bytes)
+}
+
+func (c *stagingCard) Stage(bytes int) (kernels.Stage, error) {
+	c.stages++
+	return cardStage{c, make([]byte, bytes)}, nil
+}
+
+func (s cardStage) Bytes() []byte { return s.bytes }
+func (s cardStage) Free()         { s.stages-- }
+
+func (s cardStage) Send(from, bytes int, to kernels.Buffer, offset int) error {
+	s.overtaken += min(len(s.started), 1)
+	return to.(*cardBuffer).Buffer.Write(offset, s.bytes[from:][:bytes])
+}
+
+func TestChunksAreSentWhileTheDeviceWorks(t *testing.T) {
+	j := varied()
+	want := do(t, local(t, 1), j)
+	for _, count := range []int{1, 17} {
+		runner.SetChunkBytes(t, count*j.Train.Shape.Len())
+		plain, _ := newCard(t, 1<<30)
+		c := &stagingCard{card: plain, refused: 2 * j.Train.Count() * j.Train.Shape.Len()}
+		r := runner.Local(c)
+		sameRun(t, do(t, r, j), want)
+		// Every chunk but the first sends its pixels and its labels ahead of steps that have not run.
+		batches := max(count/j.Batch, 1)
+		if chunks := j.Epochs * ((len(j.Rates)/j.Epochs + batches - 1) / batches); c.overtaken != 2*(chunks-1) {
+			t.Errorf("%d copies overlapped the steps of %d chunks", c.overtaken, chunks)
+		}
+		stopped := j
+		stopped.CheckpointEvery = time.Hour
+		if _, err := runner.Do(&countdown{Context: t.Context(), left: 9}, r, stopped, func(e runner.Event) { stopped.Resume = e.Checkpoint }); !errors.Is(err, context.Canceled) {
+			t.Fatalf("an interrupt gave %v", err)
+		}
+		if sameRun(t, do(t, r, stopped), want); c.stages != 0 || c.used != 0 {
+			t.Errorf("%d stages and %d bytes were left", c.stages, c.used)
+		}
 	}
 }
 

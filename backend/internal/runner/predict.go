@@ -44,7 +44,7 @@ type sweeper struct {
 func newSweeper(ctx context.Context, device kernels.Device, m *model.Model, images *data.Images, batch int, keep []string) (*sweeper, error) {
 	s := &sweeper{count: images.Count(), batch: min(batch, images.Count()), keep: keep}
 	var err error
-	if s.feed, err = newFeed(ctx, device, images, s.batch, false); err != nil {
+	if s.feed, err = newFeed(ctx, device, images, s.batch, oneChunk); err != nil {
 		return nil, err
 	}
 	batches := slices.Compact([]int{s.batch, (s.count-1)%s.batch + 1})

@@ -87,7 +87,7 @@ func (j Statistics) do(ctx context.Context, device kernels.Device, report Report
 // run calls visit after each step.
 func (j rehearsal) run(ctx context.Context, device kernels.Device, report Report, visit func(t *engine.Trainer, batch, batches int) error) error {
 	size, outputs := min(j.Batch, j.Images.Count()), int32(j.Model.Outputs())
-	f, err := newFeed(ctx, device, j.Images, size, false)
+	f, err := newFeed(ctx, device, j.Images, size, oneChunk)
 	if err != nil {
 		return err
 	}

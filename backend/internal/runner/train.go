@@ -26,6 +26,10 @@ type training struct {
 	shape model.Shape
 	// deck is that of the last chunk that was prepared. Only the feed's goroutine uses it.
 	deck *deck
+	// prepared is the step after the last chunk that the feed has started on.
+	prepared int
+	// next is the chunk that is on the device and has not begun, if there is one.
+	next *hand
 	// kept is what the next checkpoint, or the result, hands over.
 	kept Kept
 
@@ -70,10 +74,13 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 		}
 		from = j.Resume.Model
 	}
-	resident := staysOn(device, j.Train)
-	err := t.open(ctx, from, state, resident)
-	if errors.Is(err, kernels.ErrOutOfMemory) && resident {
-		err = t.open(ctx, from, state, false)
+	keep := twoChunks
+	if staysOn(device, j.Train) {
+		keep = wholeList
+	}
+	err := t.open(ctx, from, state, keep)
+	if errors.Is(err, kernels.ErrOutOfMemory) && keep == wholeList {
+		err = t.open(ctx, from, state, twoChunks)
 	}
 	switch {
 	case errors.Is(err, engine.ErrState) && j.Resume != nil:
@@ -87,8 +94,8 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 }
 
 // open makes the feed and the trainer, or neither.
-func (t *training) open(ctx context.Context, from *model.Model, state map[string]*model.Tensor, resident bool) (err error) {
-	if t.feed, err = newFeed(ctx, t.device, t.Train.Train, t.Batch, resident); err != nil {
+func (t *training) open(ctx context.Context, from *model.Model, state map[string]*model.Tensor, keep keeping) (err error) {
+	if t.feed, err = newFeed(ctx, t.device, t.Train.Train, t.Batch, keep); err != nil {
 		return err
 	}
 	r, m := t.record, Resized(from, t.Size)
@@ -154,7 +161,8 @@ func (t *training) prepare(step int) {
 	if step == r.total {
 		return
 	}
-	epoch, last := len(t.Model.History)+step/r.perEpoch, t.chunkEnd(step)-1
+	t.prepared = t.chunkEnd(step)
+	epoch, last := len(t.Model.History)+step/r.perEpoch, t.prepared-1
 	from, to := step%r.perEpoch*t.Batch, last%r.perEpoch*t.Batch+r.batchAt(last)
 	t.feed.prepare(func() hand {
 		if t.deck == nil || from == 0 {
@@ -164,15 +172,27 @@ func (t *training) prepare(step int) {
 	})
 }
 
-// chunk trains on the prepared chunk.
+// fetch puts the next chunk on the device, unless it is there or the last has gone, and starts on the one after it.
+func (t *training) fetch() error {
+	if t.next != nil || t.feed.ready == nil {
+		return nil
+	}
+	h, err := t.feed.take()
+	if err == nil {
+		t.next = &h
+		t.prepare(t.prepared)
+	}
+	return err
+}
+
+// chunk trains on the next chunk.
 func (t *training) chunk(ctx context.Context) error {
 	r, began := t.record, time.Now()
-	h, err := t.feed.take()
-	if err != nil {
+	if err := t.fetch(); err != nil {
 		return err
 	}
-	end := t.chunkEnd(r.steps())
-	t.prepare(end)
+	h, end := t.next, t.chunkEnd(r.steps())
+	t.next = nil
 	if err := cmp.Or(t.trainer.SetPicks(h.picks), t.trainer.SetChanges(h.changes), t.trainer.Seek(0, r.skipped+r.steps())); err != nil {
 		return err
 	}
@@ -198,6 +218,14 @@ func (t *training) steps(ctx context.Context, n int) error {
 		if err := t.trainer.Run(r.batchAt(next)); err != nil {
 			return err
 		}
+	}
+	// The device is busy, and every earlier chunk has been waited for: this is the time for a staged feed to send the next.
+	if t.feed.stage != nil && ctx.Err() == nil {
+		asked := time.Now()
+		if err := t.fetch(); err != nil {
+			return err
+		}
+		r.now.DataSeconds += time.Since(asked).Seconds()
 	}
 	log, err := t.trainer.Log(r.skipped+first, r.skipped+next)
 	if err != nil {
