@@ -102,8 +102,8 @@ func (c *compiler) normalize(o *kernels.Normalize) error {
 }
 
 func (c *compiler) normalizeGradSums(o *kernels.NormalizeGradSums) error {
-	if (o.Y == nil) != (o.G == nil) {
-		return errors.New("it needs both Y and G, or neither")
+	if (o.Y == nil) != (o.G == nil) || o.Capped && o.Y == nil {
+		return errors.New("it needs both Y and G, or neither and no cap")
 	}
 	x, dy, y, g, l := floats(o.X), floats(o.DY), floats(o.Y), floats(o.G), linesOf(o.X)
 	mean, invStd := halves(o.Stats)
@@ -113,7 +113,12 @@ func (c *compiler) normalizeGradSums(o *kernels.NormalizeGradSums) error {
 		p := micro.GradSums{Mean: means.get(0), Sum: sum, Products: products}
 		for i := lo; i < hi; i += l.line {
 			p.X, p.DY, p.Y, p.G = x[i:], dy[i:], micro.Skip(y, i), micro.Skip(g, i)
-			c.micro.GradSums(p, 0, min(l.line, hi-i))
+			n := min(l.line, hi-i)
+			if o.Capped { // the line is then still in the nearest cache for the sums
+				c.micro.Functions[kernels.Clip](micro.Function{X: p.Y, DY: p.DY, Y: p.G, Beta: ceiling(kernels.ReLU6)}, 0, n)
+				p.DY, p.Y = p.G, nil
+			}
+			c.micro.GradSums(p, 0, n)
 		}
 	})
 	c.finish(s, func(i int) {

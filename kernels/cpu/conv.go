@@ -26,6 +26,19 @@ func (c *compiler) conv(o *kernels.Conv) error {
 	return nil
 }
 
+// planFloats appends the stages of the best method, judged as if the batch had the given number of images.
+// The methods round differently.
+func (c *compiler) planFloats(v floatConvolution, images int) {
+	switch s := v.sweep; {
+	case suitsWinograd(s, v.filters, images):
+		v.winograd(c)
+	case suitsStencil(s, v.filters) && v.output.Addend == nil && v.places == packedLayout(s.out, s.channels):
+		c.stencil(v)
+	default:
+		v.direct(c)
+	}
+}
+
 func (c *compiler) intConv(o *kernels.IntConv) error {
 	out := micro.IntOutput{Bias: host.View[int32](o.Bias), Multiplier: floats(o.Multiplier)}
 	yType := kernels.I8
@@ -47,12 +60,12 @@ func (c *compiler) intConv(o *kernels.IntConv) error {
 	switch {
 	case !o.W.Constant || !o.Bias.Constant || !o.Multiplier.Constant:
 		v.direct(c)
-	case v.filters.depthwise && c.micro.ByteDepthwise != nil:
+	case v.filters.depthwise:
 		c.byteDepthwise(v, o.X, o.XZero)
+	case suitsWinograd(v.sweep, v.filters, v.sweep.images) && staysExact(v.filters, o.XZero):
+		v.winograd(c)
 	case o.Groups == 1 && o.Y.Channels() == micro.Lanes && o.Stride.W == 1 && o.Gap.W == 0 && o.Size.W > 1 && v.sweep.out.W%2 == 0:
 		inPairs(v).direct(c)
-	case staysExact(v.filters, o.XZero):
-		v.plan(c, v.sweep.images)
 	default:
 		v.direct(c)
 	}

@@ -23,8 +23,9 @@ func suitsStencil[W weight](s sweep, f filters[W]) bool {
 		(s.stride.W == 1 || s.stride.W == 2) && s.out.W >= 2 && (s.left == 0 || s.left == 1) && right <= 1
 }
 
+// newStencilRows makes small blocks, which share even a lone image evenly among the threads.
 func newStencilRows[T float32 | int8](s sweep, x []T, padding T) *stencilRows[T] {
-	return &stencilRows[T]{blocks: s.cut(grain / s.channels), x: x, blank: slices.Repeat([]T{padding}, s.in.W*s.channels)}
+	return &stencilRows[T]{blocks: s.cut(grain / 4 / s.channels), x: x, blank: slices.Repeat([]T{padding}, s.in.W*s.channels)}
 }
 
 // span returns the rows of positions in block i, numbered through the whole batch.
@@ -58,17 +59,10 @@ func (r *stencilRows[T]) each(c *compiler, visit func(w micro.Window[T], place i
 	})
 }
 
-// planFloats appends the stages of the best method. The methods round differently, so the choice counts only the given
-// number of images.
-func (c *compiler) planFloats(v floatConvolution, images int) {
-	s := v.sweep
-	if c.micro.Stencil == nil || !suitsStencil(s, v.filters) || v.output.Addend != nil || v.places != packedLayout(s.out, s.channels) {
-		v.plan(c, images)
-		return
-	}
+func (c *compiler) stencil(v floatConvolution) {
 	matrix := pack[float32](c, v.filters, v.filters.cells)
-	newStencilRows(s, v.source.values, 0).each(c, func(w micro.Window[float32], place int) {
-		c.micro.Stencil(micro.Stencil{Window: w, Weights: matrix.group(0), Output: v.output.From(place, 0)}, 0, s.channels)
+	newStencilRows(v.sweep, v.source.values, 0).each(c, func(w micro.Window[float32], place int) {
+		c.micro.Stencil(micro.Stencil{Window: w, Weights: matrix.group(0), Output: v.output.From(place, 0)}, 0, v.filters.columns)
 	})
 }
 
@@ -98,7 +92,7 @@ func (c *compiler) byteDepthwise(v intConvolution, x *kernels.Tensor, zero int32
 			v.output.Bias[j] -= zero * int32(f.values[j*f.columnStep+cell])
 		}
 	}
-	if c.micro.IntStencil != nil && suitsStencil(v.sweep, f) && v.output.Y != nil {
+	if suitsStencil(v.sweep, f) && v.output.Y != nil {
 		c.intStencil(v, int8s(x), zero)
 	} else {
 		c.byteProduct(v, int8s(x), zero)

@@ -60,7 +60,7 @@ func (d *device) Traits() kernels.Traits {
 		Hardware:   strings.Join([]string{processor(), d.micro.Name, threads}, ", "),
 		Precisions: []kernels.Precision{kernels.FP32, kernels.BFloat16, kernels.Float16},
 		Pad:        pad,
-		Fusions:    kernels.FuseReLU6,
+		Fusions:    kernels.FuseReLU6 | kernels.FuseCapped,
 	}
 }
 

@@ -18,6 +18,7 @@ type arithmetic[T micro.Operand, O any] struct {
 	// The rest serves Winograd's method.
 	patches micro.Kernel[micro.ToPlanes[T]]
 	tiles   micro.Kernel[micro.FromPlanes[O]]
+	stack   micro.Kernel[micro.Stack[T]]
 	g       *[micro.PatchSide][3]float64
 	// raw returns an output that leaves sums as they are, in the given memory.
 	raw     func(memory []float32) O
@@ -27,6 +28,7 @@ type arithmetic[T micro.Operand, O any] struct {
 func (c *compiler) floatArithmetic() arithmetic[float32, micro.FloatOutput] {
 	return arithmetic[float32, micro.FloatOutput]{
 		dense: c.micro.Dense, depthwise: c.micro.Depthwise, patches: c.micro.Patches, tiles: c.micro.Tiles, g: &micro.FloatG,
+		stack:   c.micro.Stack,
 		raw:     func(memory []float32) micro.FloatOutput { return micro.FloatOutput{Y: memory, Floor: linear} },
 		convert: func(to, from []float32) { copy(to, from) },
 	}
@@ -35,7 +37,8 @@ func (c *compiler) floatArithmetic() arithmetic[float32, micro.FloatOutput] {
 func (c *compiler) intArithmetic() arithmetic[int16, micro.IntOutput] {
 	return arithmetic[int16, micro.IntOutput]{
 		dense: c.micro.IntDense, depthwise: c.micro.IntDepthwise, patches: c.micro.IntPatches, tiles: c.micro.IntTiles, g: &micro.IntG,
-		raw: func(memory []float32) micro.IntOutput { return micro.IntOutput{Raw: kernels.Cast[int32](memory)} },
+		stack: c.micro.IntStack,
+		raw:   func(memory []float32) micro.IntOutput { return micro.IntOutput{Raw: kernels.Cast[int32](memory)} },
 		convert: func(to []int16, from []float32) {
 			for i, v := range from {
 				to[i] = int16(v)
@@ -88,15 +91,6 @@ func (c *compiler) byColumns(blocks, columns, products int, run func(w *worker, 
 		lo := task % parts * width
 		run(w, task/parts, lo, min(lo+width, columns))
 	})
-}
-
-// plan appends the stages of the better method, judged as if the batch had the given number of images.
-func (v convolution[T, W, O]) plan(c *compiler, images int) {
-	if suitsWinograd(v.sweep, v.filters, images) {
-		v.winograd(c)
-	} else {
-		v.direct(c)
-	}
 }
 
 // direct plans the convolution as one product for each block, whose rows are the block's positions.

@@ -100,6 +100,19 @@ func (c *compiler) route(o *kernels.Route) error {
 		slices.Min(sources) < 0 || int(slices.Max(sources)) >= inputs {
 		return fmt.Errorf("its lists must be constant, and name only elements of an image of %v", o.X)
 	}
+	if moves, ok := movesOf(starts, sources); ok {
+		c.spans(images*len(moves), grain*len(moves)/outputs, func(_ *worker, lo, hi int) {
+			for i := lo; i < hi; i++ {
+				image, m := i/len(moves), moves[i%len(moves)]
+				if to := y[image*outputs+m.to:][:m.count]; m.from == absent {
+					clear(to)
+				} else {
+					copy(to, x[image*inputs+m.from:])
+				}
+			}
+		})
+		return nil
+	}
 	c.spans(len(y), grain/4, func(_ *worker, lo, hi int) {
 		image, i := x[lo/outputs*inputs:], lo%outputs
 		for k := lo; k < hi; k, i = k+1, i+1 {
@@ -114,6 +127,33 @@ func (c *compiler) route(o *kernels.Route) error {
 		}
 	})
 	return nil
+}
+
+// A move copies neighbouring values, or writes zeros if they come from nowhere.
+type move struct{ from, to, count int }
+
+// movesOf describes a route as moves, if it adds nothing up and its values travel together, as a pixel's channels do.
+func movesOf(starts, sources []int32) (moves []move, ok bool) {
+	for i := range len(starts) - 1 {
+		from := absent
+		switch starts[i+1] - starts[i] {
+		case 0:
+		case 1:
+			from = int(sources[starts[i]])
+		default:
+			return nil, false
+		}
+		if n := len(moves) - 1; n >= 0 && moves[n].leadsTo(from) {
+			moves[n].count++
+		} else {
+			moves = append(moves, move{from: from, to: i, count: 1})
+		}
+	}
+	return moves, len(moves)*micro.Lanes < len(starts)
+}
+
+func (m move) leadsTo(from int) bool {
+	return m.from == absent && from == absent || m.from != absent && from == m.from+m.count
 }
 
 func (c *compiler) dropout(o *kernels.Dropout) error {

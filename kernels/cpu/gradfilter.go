@@ -24,7 +24,7 @@ func (c *compiler) convGradFilter(o *kernels.ConvGradFilter) error {
 	switch s, f := newSweep(o.Window, o.X), forwardFilters(floats(o.DW), o.DW, o.Groups); {
 	case suitsWinograd(s, f, s.images):
 		c.winogradGradFilter(o)
-	case suitsStencil(s, f) && c.micro.StencilGrad != nil:
+	case suitsStencil(s, f):
 		c.stencilGradFilter(o)
 	default:
 		c.directGradFilter(o)

@@ -101,7 +101,7 @@ func TestAnyWinogradConvolution(t *testing.T) {
 	eachDevice(t, func(t *rapid.T) []devicetest.Case {
 		c := devicetest.Conv{
 			N: between(t, "images", 1, 2), H: between(t, "height", 3, 9), W: between(t, "width", 3, 9),
-			C: 8 * between(t, "channels", 2, 3), K: 8 * between(t, "filters", 2, 3),
+			C: 8 * between(t, "channels", 1, 3), K: 8 * between(t, "filters", 1, 3),
 		}
 		c.Window, c.Groups = devicetest.Square(3, 1, 0), 1
 		for _, side := range []*int{&c.Pad.Top, &c.Pad.Left, &c.Pad.Bottom, &c.Pad.Right} {

@@ -17,7 +17,7 @@ const blockTiles = 64
 func suitsWinograd[W weight](s sweep, f filters[W], images int) bool {
 	tiles := tilesOf(s).out.H * tilesOf(s).out.W
 	return s.size == kernels.Size{H: 3, W: 3} && s.stride == kernels.Size{H: 1, W: 1} && s.gap == kernels.Size{} && len(f.cells) == 9 &&
-		f.groups == 1 && f.depth%micro.Lanes == 0 && f.columns%micro.Lanes == 0 && f.depth*f.columns >= 16*16 &&
+		f.groups == 1 && f.depth%micro.Lanes == 0 && f.columns%micro.Lanes == 0 && f.depth*f.columns >= 8*16 &&
 		2*s.out.H*s.out.W >= tiles*micro.TileSide*micro.TileSide && images*tiles*64*64 >= f.depth*f.columns
 }
 
@@ -95,22 +95,37 @@ func (v convolution[T, W, O]) winograd(c *compiler) {
 		heights = append(heights, min(micro.TileSide, v.sweep.out.H-i/band.out.W%band.out.H*micro.TileSide))
 		widths = append(widths, min(micro.TileSide, v.sweep.out.W-i%band.out.W*micro.TileSide))
 	}
+	// Tensors that stay in the cache need no forecast, and then all the planes go at once.
+	far, together := v.sweep.positions()*(f.depth+f.columns)*sizeOf[T]() > 2*sliceBytes, 1
+	if !far && a.stack != nil {
+		together = micro.Planes
+	}
 
 	c.byColumns(band.count, f.columns, most*micro.Planes*f.depth, func(w *worker, i, lo, hi int) {
 		part := band.block(i)
 		n, skipped := band.len(part), part.row*band.out.W
 		values, raw := transform(w, a.patches, band, part, patches, 0, f.depth), a.raw(sums.room.in(&w.local))
 		var soon forecast
-		if hi-lo == f.columns {
+		if hi-lo == f.columns && far {
 			first := tilePlaces.at(part.image, part.row, 0)
 			soon[0], soon[1] = v.output.Memory(first, tilePlaces.at(part.image+part.images-1, part.row+part.rows, 0))
 			soon[2] = band.memory(i + 1)
 		}
 		p := micro.Product[T, O]{Rows: rows[:n], Taps: taps, TapStep: matrix.tapStep, PanelStep: matrix.panelStep, Places: sumPlaces[:n]}
-		for plane := range micro.Planes {
-			p.A, p.B, p.Output = values[plane*patches.planeStep:], matrix.group(plane), raw.From(plane*sums.planeStep, 0)
-			a.dense(p, lo, hi)
-			soon.prefetch(plane)
+		stack := micro.Stack[T]{
+			Rows: n, Depth: f.depth, Columns: f.columns, Planes: together, AStep: patches.planeStep, BStep: matrix.groupStep, SumsStep: sums.planeStep,
+		}
+		for plane := 0; plane < micro.Planes; plane += together {
+			if a.stack != nil {
+				stack.A, stack.B, stack.Sums = values[plane*stack.AStep:], matrix.group(plane), sums.room.in(&w.local)[plane*stack.SumsStep:]
+				a.stack(stack, lo, hi)
+			} else {
+				p.A, p.B, p.Output = values[plane*patches.planeStep:], matrix.group(plane), raw.From(plane*sums.planeStep, 0)
+				a.dense(p, lo, hi)
+			}
+			if far {
+				soon.prefetch(plane)
+			}
 		}
 		a.tiles(micro.FromPlanes[O]{
 			Sums: raw, TileStep: sums.tileStep, PlaneStep: sums.planeStep,

@@ -111,7 +111,27 @@ func reroute(b *Builder) []kernels.Op {
 		starts = append(starts, starts[i]+float64(b.Rand.IntN(4)))
 	}
 	sources := b.Whole(kernels.I32, 0, x.Len()/3-1, int(starts[outputs]))
-	return []kernels.Op{&kernels.Route{X: x, Starts: constant(b.List(kernels.I32, starts...)), Sources: constant(sources), Y: y}}
+	return []kernels.Op{
+		&kernels.Route{X: x, Starts: constant(b.List(kernels.I32, starts...)), Sources: constant(sources), Y: y}, movePixels(b, x),
+	}
+}
+
+// movePixels keeps the channels of each pixel together, as a slice or a border does. Some pixels come from nowhere.
+func movePixels(b *Builder, x *kernels.Tensor) kernels.Op {
+	pixels, channels := []int{-1, -1, 0, 1, 7, -1, 19, 19, 3}, x.Channels()
+	starts, sources := []float64{0}, []float64(nil)
+	for _, pixel := range pixels {
+		for c := range channels {
+			if pixel >= 0 {
+				sources = append(sources, float64(pixel*channels+c))
+			}
+			starts = append(starts, float64(len(sources)))
+		}
+	}
+	return &kernels.Route{
+		X: x, Starts: constant(b.List(kernels.I32, starts...)), Sources: constant(b.List(kernels.I32, sources...)),
+		Y: b.Empty(b.Float, x.Shape[0], 3, 3, channels),
+	}
 }
 
 // drop ends in a tick, so that the second run drops other elements.

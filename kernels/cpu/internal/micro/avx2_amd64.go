@@ -17,6 +17,7 @@ func avx2() *Set {
 	vectorize(&s.IntPatches, intPatchesAVX2)
 	vectorize(&s.Tiles, tilesAVX2)
 	vectorize(&s.IntTiles, intTilesAVX2)
+	s.Stack, s.IntStack = stackAVX2, intStackAVX2
 	vectorize(&s.Transpose, transposeAVX2)
 	vectorize(&s.MaxPool, maxPoolAVX2)
 	vectorize(&s.MaxPoolGrad, maxPoolGradAVX2)
@@ -74,6 +75,8 @@ func gradientsAVX2(p ToPlanes[float32], lo, hi int)
 func intPatchesAVX2(p ToPlanes[int16], lo, hi int)
 func tilesAVX2(p FromPlanes[FloatOutput], lo, hi int)
 func intTilesAVX2(p FromPlanes[IntOutput], lo, hi int)
+func stackAVX2(p Stack[float32], lo, hi int)
+func intStackAVX2(p Stack[int16], lo, hi int)
 func transposeAVX2(p Transpose, lo, hi int)
 
 func maxPoolAVX2(p Pool[float32], lo, hi int)

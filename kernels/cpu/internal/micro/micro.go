@@ -26,9 +26,8 @@ type Set struct {
 
 	Dense, Depthwise       Kernel[Product[float32, FloatOutput]]
 	IntDense, IntDepthwise Kernel[Product[int16, IntOutput]]
-	// ByteDepthwise is nil in a set that does better with IntDepthwise.
-	ByteDepthwise Kernel[ByteProduct]
-	// Each of these is nil in a set that does better with a Product.
+	ByteDepthwise          Kernel[ByteProduct]
+
 	Stencil     Kernel[Stencil]
 	StencilGrad Kernel[StencilGrad]
 	IntStencil  Kernel[IntStencil]
@@ -37,6 +36,9 @@ type Set struct {
 	IntPatches         Kernel[ToPlanes[int16]]
 	Tiles              Kernel[FromPlanes[FloatOutput]]
 	IntTiles           Kernel[FromPlanes[IntOutput]]
+	// These are shortcuts. Where one is nil, Dense or IntDense takes each plane in turn.
+	Stack    Kernel[Stack[float32]]
+	IntStack Kernel[Stack[int16]]
 
 	MaxPool     Kernel[Pool[float32]]
 	MaxPoolGrad Kernel[Pool[float32]]

@@ -58,6 +58,17 @@ type FromPlanes[O any] struct {
 	Output                  O
 }
 
+// Stack is the dense Products of several planes, and gives their very bits. Its matrices need no tables and its sums no
+// finishing, which saves much where the channels are few. Plane i starts i steps into A, B and Sums.
+type Stack[T Operand] struct {
+	// A has Rows rows of Depth values, and Sums as many of Columns, which are multiples of Lanes. B has whole panels.
+	A, B                   []T
+	Sums                   []float32 // int32s, for integers
+	Rows, Depth, Columns   int
+	Planes                 int
+	AStep, BStep, SumsStep int
+}
+
 type number interface{ float32 | int16 | int32 }
 
 // A line is a row or a column of a square. Shorter ones leave the end unused.
