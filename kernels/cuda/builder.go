@@ -56,17 +56,17 @@ func (b *builder) lower(op kernels.Op) {
 		b.intConv(o)
 
 	case *kernels.ChannelSum:
-		b.sumRows(source.BatchNorm, "channel_sum", o.X, o.Sum)
+		b.sumRows(source.Sums, "channel_sum", o.X, o.Sum)
 	case *kernels.Moments:
 		b.moments(o)
 	case *kernels.Normalize:
 		b.normalize(o)
 	case *kernels.NormalizeGradSums:
 		b.bundled(o.X, o.Mask)
-		b.sumRows(source.BatchNorm, "normalize_grad_sums", o.X, o.Stats, o.DY, o.Y, o.Mask, o.G, o.DAffine)
+		b.sumRows(source.NormGrad, "normalize_grad_sums", o.X, o.Stats, o.DY, o.Y, o.Mask, o.G, o.DAffine)
 	case *kernels.NormalizeGradInput:
 		b.bundled(o.X, o.Mask)
-		b.eachRow(source.BatchNorm, "normalize_grad_input", o.X, o.Stats, o.Affine, o.DY, o.Mask, o.DAffine, o.DX)
+		b.eachRow(source.NormGrad, "normalize_grad_input", o.X, o.Stats, o.Affine, o.DY, o.Mask, o.DAffine, o.DX)
 	case *kernels.NormalizePool:
 		b.eachPixel(source.NormPool, "normalize_pool", o.Y, sliding{o.Window, o.X, o.Y}, o.X, o.Stats, o.Affine, o.Y, o.Argmax, o.Winners)
 	case *kernels.NormalizePoolGrad:

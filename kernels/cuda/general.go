@@ -98,7 +98,7 @@ func (b *builder) reduce(o *kernels.Reduce) {
 	whole, kept := shapeOf(o.X, 1), shapeOf(o.Y, 1)
 	// A sum over each image's pixels, or over all pixels, goes down the columns of one table for each pixel of Y.
 	if o.Operator == kernels.Plus && kept[1]*kept[2] == 1 && kept[3] == whole[3] {
-		m := source.For(source.BatchNorm, o.X.Type, o.X.Channels())
+		m := source.For(source.Sums, o.X.Type, o.X.Channels())
 		rows, columns := o.X.Len()/o.Y.Len(), o.Y.Len()/m.Width
 		g := b.device.tableGrid(rows, columns)
 		partials := b.temporary(kernels.F32, g.blocks.x, g.blocks.y, m.Width, g.threads.x)

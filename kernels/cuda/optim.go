@@ -25,7 +25,7 @@ func (b *builder) lowerOptim(op kernels.Op) bool {
 		b.update("rms_prop", &o.SGD, o.Memory, o.Epsilon, o.Inside, o.Squares)
 	case *kernels.Adam:
 		corrections, log := b.temporary(kernels.F32, 2), func(beta float32) float32 { return float32(math.Log(float64(beta))) }
-		b.launch(plain, "adam_count", newGrid(1, 1, 1, 1), log(o.Momentum), log(o.Memory), o.Uncorrected, o.Ledger, o.Count, corrections)
+		b.launch(scalar(source.Update, kernels.F32), "adam_count", newGrid(1, 1, 1, 1), log(o.Momentum), log(o.Memory), o.Uncorrected, o.Ledger, o.Count, corrections)
 		b.update("adam", &o.SGD, o.Memory, o.Epsilon, o.Shrink, corrections, o.Squares)
 
 	case *kernels.Accumulate:
@@ -74,5 +74,5 @@ func (b *builder) update(name string, o *kernels.SGD, own ...any) {
 		typed, grad, wideGrad = o.Rounded, nil, o.Grad
 	}
 	shared := []any{o.Momentum, o.Decay, o.Nesterov, grad, wideGrad, o.Rates, o.Clock, o.Ledger, o.Weights, o.Velocity, o.Rounded}
-	b.eachValue(source.Optim, name, typed, append(shared, own...)...)
+	b.eachValue(source.Update, name, typed, append(shared, own...)...)
 }

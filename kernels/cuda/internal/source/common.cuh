@@ -146,6 +146,7 @@ struct Window { int height, width, out_height, out_width, rows, columns, down, a
 #define WINDOW Window{height, width, out_height, out_width, rows, columns, down, across, top, left, row_step, column_step}
 
 struct Clock { int cursor, step; };
+struct Ledger { float scale, good, bad, stuck, skipped, images, skip, squares, factor; };
 struct Pixel { int image, row, column; };
 
 INLINE Pixel locate(unsigned pixel, unsigned height, unsigned width) {

@@ -20,7 +20,7 @@ import (
 //go:embed *.cu *.cuh
 var files embed.FS
 
-// The families.
+// The families. A program compiles those that it uses side by side, so none is large.
 const (
 	Augment     = "augment.cu"
 	BatchNorm   = "batchnorm.cu"
@@ -35,10 +35,13 @@ const (
 	IntConv     = "intconv.cu"
 	Integer     = "integer.cu"
 	Narrow      = "narrow.cu"
+	NormGrad    = "normgrad.cu"
 	NormPool    = "normpool.cu"
 	Optim       = "optim.cu"
 	Pool        = "pool.cu"
 	Step        = "step.cu"
+	Sums        = "sums.cu"
+	Update      = "update.cu"
 )
 
 // Module is a family's kernels, specialised.
