@@ -93,6 +93,11 @@ func (c *compiler) byColumns(blocks, columns, products int, run func(w *worker, 
 	})
 }
 
+// inCache reports whether the values that a convolution reads and writes are few enough to stay near the processor.
+func inCache[T any](s sweep, columns int) bool {
+	return (s.images*s.in.H*s.in.W*s.channels+s.positions()*columns)*sizeOf[T]() <= 2*sliceBytes
+}
+
 // direct plans the convolution as one product for each block, whose rows are the block's positions.
 func (v convolution[T, W, O]) direct(c *compiler) {
 	f, threads := v.filters, len(c.team.workers)
@@ -107,15 +112,22 @@ func (v convolution[T, W, O]) direct(c *compiler) {
 	places := band.offsets(v.places)
 	taps, weights := f.rows(v.sweep.size, band.layout.cells(v.sweep.gap), lanesOf[T]())
 	matrix, product := pack[T](c, f, weights), v.arithmetic.product(f.depthwise)
+	far := f.groups == 1 && !inCache[T](v.sweep, f.columns)
 
 	c.byColumns(band.count, f.columns, len(places)*depth, func(w *worker, i, lo, hi int) {
 		part := band.block(i)
 		pixels, n, first := band.fetch(w, part), band.len(part), v.places.at(part.image, part.row, 0)
+		var reads, writes micro.Ahead
+		if far && hi-lo == f.columns && i+1 < band.count {
+			next := band.block(i + 1)
+			written, _ := v.output.Memory(v.places.at(next.image, next.row, 0), v.places.at(next.image+next.images-1, next.row+next.rows, 0))
+			reads, writes = micro.AheadOf(band.memory(i+1), n, f.columns), micro.AheadOf(written, n, f.columns)
+		}
 		for g := range f.groups {
 			product(micro.Product[T, O]{
 				A: pixels[g*f.depth:], Rows: band.corners[:n], Taps: taps,
 				B: matrix.group(g), TapStep: matrix.tapStep, PanelStep: matrix.panelStep,
-				Places: places[:n], Output: v.output.From(first+g*f.columns, g*f.columns),
+				Places: places[:n], Output: v.output.From(first+g*f.columns, g*f.columns), Reads: reads, Writes: writes,
 			}, lo, hi)
 		}
 	})

@@ -82,10 +82,17 @@ func (c *compiler) directGradFilter(o *kernels.ConvGradFilter) {
 		p := micro.Product[float32, micro.FloatOutput]{
 			Taps: xBand.corners[:xBand.len(part)], TapStep: dyBand.layout.pixel, PanelStep: micro.Panel,
 		}
+		soon := forecast{xBand.memory(i + 1), dyBand.memory(i + 1)}
 		for g := range f.groups {
 			p.A, p.B, p.Output = x[g*f.depth:], dy[g*f.columns:], sums.From(g*f.columns, 0)
 			for first := 0; first < len(rows); first += productRows {
-				p.Rows, p.Places = rows[first:min(first+productRows, len(rows))], places[first:]
+				end := min(first+productRows, len(rows))
+				p.Rows, p.Places = rows[first:end], places[first:]
+				if f.groups == 1 {
+					for j, ahead := range [...]*micro.Ahead{&p.Reads, &p.Writes} {
+						*ahead = micro.AheadOf(soon[j][len(soon[j])*first/len(rows):len(soon[j])*end/len(rows)], end-first, hi-lo)
+					}
+				}
 				product(p, lo, hi)
 			}
 		}

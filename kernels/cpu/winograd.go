@@ -96,7 +96,7 @@ func (v convolution[T, W, O]) winograd(c *compiler) {
 		widths = append(widths, min(micro.TileSide, v.sweep.out.W-i%band.out.W*micro.TileSide))
 	}
 	// Tensors that stay in the cache need no forecast, and then all the planes go at once.
-	far, together := v.sweep.positions()*(f.depth+f.columns)*sizeOf[T]() > 2*sliceBytes, 1
+	far, together := !inCache[T](v.sweep, f.columns), 1
 	if !far && a.stack != nil {
 		together = micro.Planes
 	}

@@ -36,8 +36,8 @@ test2:
 
 // func denseAVX2(p Product[float32, FloatOutput], lo int, hi int)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·denseAVX2(SB), $0-232
-	MOVQ lo+216(FP), AX
+TEXT ·denseAVX2(SB), $0-296
+	MOVQ lo+280(FP), AX
 	JMP  test2
 
 loop1:
@@ -73,6 +73,36 @@ tile3:
 	PREFETCHT0 (DX)(R11*4)
 
 skip6:
+	MOVQ  p_Reads_Step+240(FP), DX
+	TESTQ DX, DX
+	JEQ   asked8
+	SUBQ  DX, p_Reads_Memory_len+224(FP)
+	JLT   asked8
+	MOVQ  p_Reads_Memory_base+216(FP), BX
+
+ahead7:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead7
+	MOVQ       BX, p_Reads_Memory_base+216(FP)
+
+asked8:
+	MOVQ  p_Writes_Step+272(FP), DX
+	TESTQ DX, DX
+	JEQ   asked10
+	SUBQ  DX, p_Writes_Memory_len+256(FP)
+	JLT   asked10
+	MOVQ  p_Writes_Memory_base+248(FP), BX
+
+ahead9:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead9
+	MOVQ       BX, p_Writes_Memory_base+248(FP)
+
+asked10:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -113,9 +143,9 @@ skip6:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed8
+	JEQ     summed12
 
-tap7:
+tap11:
 	MOVQ         (R13)(R12*8), R14
 	VMOVUPS      (DX), Y12
 	VMOVUPS      32(DX), Y13
@@ -139,9 +169,9 @@ tap7:
 	VFMADD231PS  Y14, Y13, Y11
 	ADDQ         R11, DX
 	INCQ         R12
-	JNE          tap7
+	JNE          tap11
 
-summed8:
+summed12:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -153,7 +183,7 @@ summed8:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip9
+	JEQ     skip13
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y12
 	VADDPS  Y12, Y0, Y0
@@ -170,9 +200,9 @@ summed8:
 	VADDPS  Y12, Y9, Y9
 	VADDPS  Y12, Y11, Y11
 
-skip9:
+skip13:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip10
+	JEQ    skip14
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -188,9 +218,9 @@ skip9:
 	VADDPS (DX)(R10*4), Y10, Y10
 	VADDPS 32(DX)(R10*4), Y11, Y11
 
-skip10:
+skip14:
 	CMPL         p_Output_Ceiling+212(FP), $0x00
-	JEQ          skip11
+	JEQ          skip15
 	VBROADCASTSS p_Output_Ceiling+212(FP), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
@@ -205,7 +235,7 @@ skip10:
 	VMINPS       Y10, Y12, Y10
 	VMINPS       Y11, Y12, Y11
 
-skip11:
+skip15:
 	VBROADCASTSS p_Output_Floor+208(FP), Y12
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -238,11 +268,11 @@ skip11:
 
 lower5:
 	CMPQ DX, $0x03
-	JLT  lower12
+	JLT  lower16
 
 	// 4 rows by 16 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip13
+	JEQ        skip17
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -258,7 +288,37 @@ lower5:
 	PREFETCHT0 (DX)(R8*4)
 	PREFETCHT0 (DX)(R9*4)
 
-skip13:
+skip17:
+	MOVQ  p_Reads_Step+240(FP), DX
+	TESTQ DX, DX
+	JEQ   asked19
+	SUBQ  DX, p_Reads_Memory_len+224(FP)
+	JLT   asked19
+	MOVQ  p_Reads_Memory_base+216(FP), BX
+
+ahead18:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead18
+	MOVQ       BX, p_Reads_Memory_base+216(FP)
+
+asked19:
+	MOVQ  p_Writes_Step+272(FP), DX
+	TESTQ DX, DX
+	JEQ   asked21
+	SUBQ  DX, p_Writes_Memory_len+256(FP)
+	JLT   asked21
+	MOVQ  p_Writes_Memory_base+248(FP), BX
+
+ahead20:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead20
+	MOVQ       BX, p_Writes_Memory_base+248(FP)
+
+asked21:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -291,9 +351,9 @@ skip13:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed15
+	JEQ     summed23
 
-tap14:
+tap22:
 	MOVQ         (R11)(R10*8), R12
 	VMOVUPS      (DX), Y8
 	VMOVUPS      32(DX), Y9
@@ -311,9 +371,9 @@ tap14:
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         R9, DX
 	INCQ         R10
-	JNE          tap14
+	JNE          tap22
 
-summed15:
+summed23:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -323,7 +383,7 @@ summed15:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip16
+	JEQ     skip24
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y8
 	VADDPS  Y8, Y0, Y0
@@ -336,9 +396,9 @@ summed15:
 	VADDPS  Y8, Y5, Y5
 	VADDPS  Y8, Y7, Y7
 
-skip16:
+skip24:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip17
+	JEQ    skip25
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -350,9 +410,9 @@ skip16:
 	VADDPS (DX)(R8*4), Y6, Y6
 	VADDPS 32(DX)(R8*4), Y7, Y7
 
-skip17:
+skip25:
 	CMPL         p_Output_Ceiling+212(FP), $0x00
-	JEQ          skip18
+	JEQ          skip26
 	VBROADCASTSS p_Output_Ceiling+212(FP), Y8
 	VMINPS       Y0, Y8, Y0
 	VMINPS       Y1, Y8, Y1
@@ -363,7 +423,7 @@ skip17:
 	VMINPS       Y6, Y8, Y6
 	VMINPS       Y7, Y8, Y7
 
-skip18:
+skip26:
 	VBROADCASTSS p_Output_Floor+208(FP), Y8
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -386,10 +446,10 @@ skip18:
 	ADDQ         $0x04, CX
 	JMP          tile3
 
-lower12:
+lower16:
 	// 2 rows by 16 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip20
+	JEQ        skip28
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -401,7 +461,37 @@ lower12:
 	PREFETCHT0 (DX)(SI*4)
 	PREFETCHT0 (DX)(DI*4)
 
-skip20:
+skip28:
+	MOVQ  p_Reads_Step+240(FP), DX
+	TESTQ DX, DX
+	JEQ   asked30
+	SUBQ  DX, p_Reads_Memory_len+224(FP)
+	JLT   asked30
+	MOVQ  p_Reads_Memory_base+216(FP), BX
+
+ahead29:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead29
+	MOVQ       BX, p_Reads_Memory_base+216(FP)
+
+asked30:
+	MOVQ  p_Writes_Step+272(FP), DX
+	TESTQ DX, DX
+	JEQ   asked32
+	SUBQ  DX, p_Writes_Memory_len+256(FP)
+	JLT   asked32
+	MOVQ  p_Writes_Memory_base+248(FP), BX
+
+ahead31:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead31
+	MOVQ       BX, p_Writes_Memory_base+248(FP)
+
+asked32:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -426,9 +516,9 @@ skip20:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed22
+	JEQ     summed34
 
-tap21:
+tap33:
 	MOVQ         (R9)(R8*8), R10
 	VMOVUPS      (DX), Y4
 	VMOVUPS      32(DX), Y5
@@ -440,9 +530,9 @@ tap21:
 	VFMADD231PS  Y6, Y5, Y3
 	ADDQ         DI, DX
 	INCQ         R8
-	JNE          tap21
+	JNE          tap33
 
-summed22:
+summed34:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -450,7 +540,7 @@ summed22:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip23
+	JEQ     skip35
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -459,9 +549,9 @@ summed22:
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y3, Y3
 
-skip23:
+skip35:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip24
+	JEQ    skip36
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -469,16 +559,16 @@ skip23:
 	VADDPS (DX)(SI*4), Y2, Y2
 	VADDPS 32(DX)(SI*4), Y3, Y3
 
-skip24:
+skip36:
 	CMPL         p_Output_Ceiling+212(FP), $0x00
-	JEQ          skip25
+	JEQ          skip37
 	VBROADCASTSS p_Output_Ceiling+212(FP), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip25:
+skip37:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -498,23 +588,23 @@ done4:
 
 test2:
 	LEAQ 16(AX), CX
-	CMPQ CX, hi+224(FP)
+	CMPQ CX, hi+288(FP)
 	JLE  loop1
-	JMP  test27
+	JMP  test39
 
-loop26:
+loop38:
 	MOVQ $0x00000000, CX
 
-tile28:
+tile40:
 	MOVQ p_Rows_len+32(FP), DX
 	SUBQ CX, DX
-	JLE  done29
+	JLE  done41
 	CMPQ DX, $0x05
-	JLT  lower30
+	JLT  lower42
 
 	// 6 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip31
+	JEQ        skip43
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -534,7 +624,37 @@ tile28:
 	PREFETCHT0 (DX)(R10*4)
 	PREFETCHT0 (DX)(R11*4)
 
-skip31:
+skip43:
+	MOVQ  p_Reads_Step+240(FP), DX
+	TESTQ DX, DX
+	JEQ   asked45
+	SUBQ  DX, p_Reads_Memory_len+224(FP)
+	JLT   asked45
+	MOVQ  p_Reads_Memory_base+216(FP), BX
+
+ahead44:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead44
+	MOVQ       BX, p_Reads_Memory_base+216(FP)
+
+asked45:
+	MOVQ  p_Writes_Step+272(FP), DX
+	TESTQ DX, DX
+	JEQ   asked47
+	SUBQ  DX, p_Writes_Memory_len+256(FP)
+	JLT   asked47
+	MOVQ  p_Writes_Memory_base+248(FP), BX
+
+ahead46:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead46
+	MOVQ       BX, p_Writes_Memory_base+248(FP)
+
+asked47:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -569,9 +689,9 @@ skip31:
 	MOVQ    p_Taps_base+48(FP), R13
 	LEAQ    (R13)(R12*8), R13
 	NEGQ    R12
-	JEQ     summed33
+	JEQ     summed49
 
-tap32:
+tap48:
 	MOVQ         (R13)(R12*8), R14
 	VMOVUPS      (DX), Y6
 	VBROADCASTSS (BX)(R14*4), Y7
@@ -588,9 +708,9 @@ tap32:
 	VFMADD231PS  Y7, Y6, Y5
 	ADDQ         R11, DX
 	INCQ         R12
-	JNE          tap32
+	JNE          tap48
 
-summed33:
+summed49:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -602,7 +722,7 @@ summed33:
 	CMOVQGT p_Rows_len+32(FP), R10
 	MOVQ    -8(DX)(R10*8), R10
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip34
+	JEQ     skip50
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y6
 	VADDPS  Y6, Y0, Y0
@@ -612,9 +732,9 @@ summed33:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip34:
+skip50:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip35
+	JEQ    skip51
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -624,9 +744,9 @@ skip34:
 	VADDPS (DX)(R9*4), Y4, Y4
 	VADDPS (DX)(R10*4), Y5, Y5
 
-skip35:
+skip51:
 	CMPL         p_Output_Ceiling+212(FP), $0x00
-	JEQ          skip36
+	JEQ          skip52
 	VBROADCASTSS p_Output_Ceiling+212(FP), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
@@ -635,7 +755,7 @@ skip35:
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 
-skip36:
+skip52:
 	VBROADCASTSS p_Output_Floor+208(FP), Y6
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -652,15 +772,15 @@ skip36:
 	VMAXPS       Y5, Y6, Y5
 	VMOVUPS      Y5, (DX)(R10*4)
 	ADDQ         $0x06, CX
-	JMP          tile28
+	JMP          tile40
 
-lower30:
+lower42:
 	CMPQ DX, $0x03
-	JLT  lower37
+	JLT  lower53
 
 	// 4 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip38
+	JEQ        skip54
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -676,7 +796,37 @@ lower30:
 	PREFETCHT0 (DX)(R8*4)
 	PREFETCHT0 (DX)(R9*4)
 
-skip38:
+skip54:
+	MOVQ  p_Reads_Step+240(FP), DX
+	TESTQ DX, DX
+	JEQ   asked56
+	SUBQ  DX, p_Reads_Memory_len+224(FP)
+	JLT   asked56
+	MOVQ  p_Reads_Memory_base+216(FP), BX
+
+ahead55:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead55
+	MOVQ       BX, p_Reads_Memory_base+216(FP)
+
+asked56:
+	MOVQ  p_Writes_Step+272(FP), DX
+	TESTQ DX, DX
+	JEQ   asked58
+	SUBQ  DX, p_Writes_Memory_len+256(FP)
+	JLT   asked58
+	MOVQ  p_Writes_Memory_base+248(FP), BX
+
+ahead57:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead57
+	MOVQ       BX, p_Writes_Memory_base+248(FP)
+
+asked58:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -705,9 +855,9 @@ skip38:
 	MOVQ    p_Taps_base+48(FP), R11
 	LEAQ    (R11)(R10*8), R11
 	NEGQ    R10
-	JEQ     summed40
+	JEQ     summed60
 
-tap39:
+tap59:
 	MOVQ         (R11)(R10*8), R12
 	VMOVUPS      (DX), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
@@ -720,9 +870,9 @@ tap39:
 	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         R9, DX
 	INCQ         R10
-	JNE          tap39
+	JNE          tap59
 
-summed40:
+summed60:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	MOVQ    8(DX)(CX*8), SI
@@ -732,7 +882,7 @@ summed40:
 	CMOVQGT p_Rows_len+32(FP), R8
 	MOVQ    -8(DX)(R8*8), R8
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip41
+	JEQ     skip61
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y4
 	VADDPS  Y4, Y0, Y0
@@ -740,9 +890,9 @@ summed40:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip41:
+skip61:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip42
+	JEQ    skip62
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
@@ -750,16 +900,16 @@ skip41:
 	VADDPS (DX)(DI*4), Y2, Y2
 	VADDPS (DX)(R8*4), Y3, Y3
 
-skip42:
+skip62:
 	CMPL         p_Output_Ceiling+212(FP), $0x00
-	JEQ          skip43
+	JEQ          skip63
 	VBROADCASTSS p_Output_Ceiling+212(FP), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip43:
+skip63:
 	VBROADCASTSS p_Output_Floor+208(FP), Y4
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -772,12 +922,12 @@ skip43:
 	VMAXPS       Y3, Y4, Y3
 	VMOVUPS      Y3, (DX)(R8*4)
 	ADDQ         $0x04, CX
-	JMP          tile28
+	JMP          tile40
 
-lower37:
+lower53:
 	// 2 rows by 8 columns
 	CMPQ       p_Output_Addend_base+160(FP), $0x00
-	JEQ        skip45
+	JEQ        skip65
 	MOVQ       p_Output_Addend_base+160(FP), DX
 	LEAQ       (DX)(AX*4), DX
 	MOVQ       p_Places_base+112(FP), BX
@@ -789,7 +939,37 @@ lower37:
 	PREFETCHT0 (DX)(SI*4)
 	PREFETCHT0 (DX)(DI*4)
 
-skip45:
+skip65:
+	MOVQ  p_Reads_Step+240(FP), DX
+	TESTQ DX, DX
+	JEQ   asked67
+	SUBQ  DX, p_Reads_Memory_len+224(FP)
+	JLT   asked67
+	MOVQ  p_Reads_Memory_base+216(FP), BX
+
+ahead66:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead66
+	MOVQ       BX, p_Reads_Memory_base+216(FP)
+
+asked67:
+	MOVQ  p_Writes_Step+272(FP), DX
+	TESTQ DX, DX
+	JEQ   asked69
+	SUBQ  DX, p_Writes_Memory_len+256(FP)
+	JLT   asked69
+	MOVQ  p_Writes_Memory_base+248(FP), BX
+
+ahead68:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	SUBQ       $0x40, DX
+	JGT        ahead68
+	MOVQ       BX, p_Writes_Memory_base+248(FP)
+
+asked69:
 	MOVQ    p_Rows_base+24(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -812,9 +992,9 @@ skip45:
 	MOVQ    p_Taps_base+48(FP), R9
 	LEAQ    (R9)(R8*8), R9
 	NEGQ    R8
-	JEQ     summed47
+	JEQ     summed71
 
-tap46:
+tap70:
 	MOVQ         (R9)(R8*8), R10
 	VMOVUPS      (DX), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
@@ -823,9 +1003,9 @@ tap46:
 	VFMADD231PS  Y3, Y2, Y1
 	ADDQ         DI, DX
 	INCQ         R8
-	JNE          tap46
+	JNE          tap70
 
-summed47:
+summed71:
 	MOVQ    p_Places_base+112(FP), DX
 	MOVQ    (DX)(CX*8), BX
 	LEAQ    2(CX), SI
@@ -833,28 +1013,28 @@ summed47:
 	CMOVQGT p_Rows_len+32(FP), SI
 	MOVQ    -8(DX)(SI*8), SI
 	CMPQ    p_Output_Bias_base+184(FP), $0x00
-	JEQ     skip48
+	JEQ     skip72
 	MOVQ    p_Output_Bias_base+184(FP), DX
 	VMOVUPS (DX)(AX*4), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip48:
+skip72:
 	CMPQ   p_Output_Addend_base+160(FP), $0x00
-	JEQ    skip49
+	JEQ    skip73
 	MOVQ   p_Output_Addend_base+160(FP), DX
 	LEAQ   (DX)(AX*4), DX
 	VADDPS (DX)(BX*4), Y0, Y0
 	VADDPS (DX)(SI*4), Y1, Y1
 
-skip49:
+skip73:
 	CMPL         p_Output_Ceiling+212(FP), $0x00
-	JEQ          skip50
+	JEQ          skip74
 	VBROADCASTSS p_Output_Ceiling+212(FP), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
-skip50:
+skip74:
 	VBROADCASTSS p_Output_Floor+208(FP), Y2
 	MOVQ         p_Output_Y_base+136(FP), DX
 	LEAQ         (DX)(AX*4), DX
@@ -863,22 +1043,22 @@ skip50:
 	VMAXPS       Y1, Y2, Y1
 	VMOVUPS      Y1, (DX)(SI*4)
 	ADDQ         $0x02, CX
-	JMP          tile28
+	JMP          tile40
 
-done29:
+done41:
 	ADDQ $0x00000008, AX
 
-test27:
+test39:
 	LEAQ 8(AX), CX
-	CMPQ CX, hi+224(FP)
-	JLE  loop26
+	CMPQ CX, hi+288(FP)
+	JLE  loop38
 	VZEROUPPER
 	RET
 
 // func depthwiseAVX2(p Product[float32, FloatOutput], lo int, hi int)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·depthwiseAVX2(SB), $0-232
-	MOVQ lo+216(FP), AX
+TEXT ·depthwiseAVX2(SB), $0-296
+	MOVQ lo+280(FP), AX
 	JMP  test2
 
 loop1:
@@ -1330,7 +1510,7 @@ done4:
 
 test2:
 	LEAQ 16(AX), CX
-	CMPQ CX, hi+224(FP)
+	CMPQ CX, hi+288(FP)
 	JLE  loop1
 	JMP  test27
 
@@ -1693,15 +1873,15 @@ done29:
 
 test27:
 	LEAQ 8(AX), CX
-	CMPQ CX, hi+224(FP)
+	CMPQ CX, hi+288(FP)
 	JLE  loop26
 	VZEROUPPER
 	RET
 
 // func intDenseAVX2(p Product[int16, IntOutput], lo int, hi int)
 // Requires: AVX, AVX2, CMOV
-TEXT ·intDenseAVX2(SB), $0-288
-	MOVQ lo+272(FP), AX
+TEXT ·intDenseAVX2(SB), $0-352
+	MOVQ lo+336(FP), AX
 	JMP  test2
 
 loop1:
@@ -2306,7 +2486,7 @@ done4:
 
 test2:
 	LEAQ 16(AX), CX
-	CMPQ CX, hi+280(FP)
+	CMPQ CX, hi+344(FP)
 	JLE  loop1
 	JMP  test27
 
@@ -2747,15 +2927,15 @@ done29:
 
 test27:
 	LEAQ 8(AX), CX
-	CMPQ CX, hi+280(FP)
+	CMPQ CX, hi+344(FP)
 	JLE  loop26
 	VZEROUPPER
 	RET
 
 // func intDepthwiseAVX2(p Product[int16, IntOutput], lo int, hi int)
 // Requires: AVX, AVX2, CMOV
-TEXT ·intDepthwiseAVX2(SB), $0-288
-	MOVQ lo+272(FP), AX
+TEXT ·intDepthwiseAVX2(SB), $0-352
+	MOVQ lo+336(FP), AX
 	JMP  test2
 
 loop1:
@@ -3375,7 +3555,7 @@ done4:
 
 test2:
 	LEAQ 16(AX), CX
-	CMPQ CX, hi+280(FP)
+	CMPQ CX, hi+344(FP)
 	JLE  loop1
 	JMP  test27
 
@@ -3819,7 +3999,7 @@ done29:
 
 test27:
 	LEAQ 8(AX), CX
-	CMPQ CX, hi+280(FP)
+	CMPQ CX, hi+344(FP)
 	JLE  loop26
 	VZEROUPPER
 	RET

@@ -27,6 +27,21 @@ type Product[T Operand, O any] struct {
 	// Output receives sum[m][j] at Places[m] + j.
 	Places []int
 	Output O
+	// Reads and Writes are memory that the next product will need. They are hints, which a kernel may ignore.
+	Reads, Writes Ahead
+}
+
+// Ahead is memory to be brought into the cache while a product is busy with arithmetic: Step bytes for each of its tiles.
+type Ahead struct {
+	Memory []byte
+	Step   int
+}
+
+// AheadOf spreads some memory over a product of the given size.
+func AheadOf(memory []byte, rows, columns int) Ahead {
+	const tileRows, cacheLine = 6, 64
+	tiles := max(1, (rows+tileRows-1)/tileRows*((columns+Panel-1)/Panel))
+	return Ahead{Memory: memory, Step: (len(memory)/cacheLine + tiles - 1) / tiles * cacheLine}
 }
 
 // FloatOutput finishes a sum as Y = max(sum + Bias + Addend, Floor), kept to the Ceiling. NaN passes through.
