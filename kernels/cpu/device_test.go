@@ -24,10 +24,11 @@ func open(t testing.TB, options Options) kernels.Device {
 }
 
 // A jury runs each program with several counts of threads, and fails unless all of them write the same bits.
-// The reference has a seat too when the ops are all integer ones.
+// The reference has a seat too when the ops are all integer ones, unless peersOnly is set.
 type jury struct {
 	kernels.Device
-	others []kernels.Device
+	others    []kernels.Device
+	peersOnly bool
 }
 
 func newJury(t testing.TB, set string) jury {
@@ -38,7 +39,7 @@ func newJury(t testing.TB, set string) jury {
 func (j jury) Compile(ops []kernels.Op, options kernels.Options) (kernels.Program, error) {
 	var programs []kernels.Program
 	devices := slices.Concat(j.others, []kernels.Device{j.Device})
-	if !slices.ContainsFunc(ops, func(op kernels.Op) bool { return !isInteger(op) }) {
+	if !j.peersOnly && !slices.ContainsFunc(ops, func(op kernels.Op) bool { return !isInteger(op) }) {
 		devices = append(devices, reference.New())
 	}
 	for _, d := range devices {
@@ -90,7 +91,7 @@ func (t trial) Run() error {
 			return err
 		}
 		if results = append(results, t.snapshot()); !bytes.Equal(results[0], results[len(results)-1]) {
-			return errors.New("the bits depend on the number of threads, or are integers that differ from the reference's")
+			return errors.New("the bits depend on the threads or the kernels, or are integers that differ from the reference's")
 		}
 	}
 	return nil

@@ -167,7 +167,7 @@ func dropout() {
 		hash = fold(apply(x.VPMULLD, constant(0xc2b2ae35), fold(hash, 13)), 16)
 		dropped := apply(x.VPCMPGTD, apply(x.VPSRLD, operand.U8(8), hash), threshold)
 		x.VMOVUPS(apply(x.VANDNPS, apply(x.VMULPS, here(values), scale), dropped), here(y))
-		x.VPADDD(constant(lanes), indices, indices)
+		x.VPADDD(constant(uint32(lanes)), indices, indices)
 	})
 }
 

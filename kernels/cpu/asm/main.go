@@ -1,4 +1,4 @@
-// Command asm writes the AVX2 kernels of package micro, with avo. Run it with `go generate ./kernels/cpu/...`.
+// Command asm writes the x86 kernels of package micro, with avo. Run it with `go generate ./kernels/cpu/...`.
 //
 // Each function here runs once, and what it calls in package build is not executed but appended to the assembly. So a
 // Go loop unrolls, and a Go `if` chooses between variants at no cost. As in all Go assembly, an instruction's
@@ -18,17 +18,12 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const (
-	lanes       = 8
-	vectorBytes = 32
-	cacheLine   = 64
-)
+const cacheLine = 64
 
 // The predicates of VCMPPS.
 const (
 	equal     = operand.U8(0x00)
 	unordered = operand.U8(0x03)
-	atLeast   = operand.U8(0x1d)
 	greater   = operand.U8(0x1e)
 )
 
@@ -39,9 +34,20 @@ func main() {
 		log.Fatal(err)
 	}
 	x.Package(".")
+	if *wide {
+		wideKernels()
+	} else {
+		avx2Kernels()
+	}
+	x.Generate()
+}
+
+func avx2Kernels() {
 	floatMode()
 	prefetch()
 	productKernels()
+	depthwiseKernels()
+	stackKernels()
 	winogradKernels()
 	kernel("transpose", transpose)
 	poolKernels()
@@ -49,7 +55,6 @@ func main() {
 	integerKernels()
 	generalKernels()
 	fakeKernels()
-	x.Generate()
 }
 
 func floatMode() {
@@ -76,7 +81,7 @@ func prefetch() {
 
 // kernel writes the body of a function (p P, lo, hi int).
 func kernel(name string, body func()) {
-	x.Implement(name + "AVX2")
+	x.Implement(name + target.suffix)
 	labels = 0
 	body()
 	x.VZEROUPPER()
@@ -131,7 +136,7 @@ func through(r reg.Register) operand.Mem { return operand.Mem{Base: r} }
 
 // apply writes an instruction whose destination is a new vector register, and returns that.
 func apply(instruction func(...operand.Op), sources ...operand.Op) reg.VecVirtual {
-	v := x.YMM()
+	v := newVector()
 	instruction(append(sources, v)...)
 	return v
 }
@@ -142,7 +147,7 @@ func vector(from operand.Op) reg.VecVirtual { return apply(x.VMOVUPS, from) }
 func spread(from operand.Mem) reg.VecVirtual { return apply(x.VBROADCASTSS, from) }
 
 func zeros() reg.VecVirtual {
-	v := x.YMM()
+	v := newVector()
 	x.VXORPS(v, v, v)
 	return v
 }
@@ -162,7 +167,7 @@ func ifLimited(path string, body func()) {
 	mark(skip)
 }
 
-// ceilingOf spreads a ceiling. None becomes a NaN, which lower ignores and no value reaches.
+// ceilingOf spreads a ceiling. None becomes a NaN, which lower ignores.
 func ceilingOf(path string) reg.VecVirtual {
 	v := spread(number(path))
 	return apply(x.VORPS, v, apply(x.VCMPPS, equal, zeros(), v))

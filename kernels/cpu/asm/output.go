@@ -85,6 +85,9 @@ func (t tile) finishIntegers() {
 type rounding struct{ low, high, zero reg.VecVirtual }
 
 func newRounding(path string) rounding {
+	if target.zmm {
+		return newWideRounding(path)
+	}
 	r := rounding{spread(number(path + ".Low")), spread(number(path + ".High")), spread(number(path + ".Zero"))}
 	x.VCVTPS2DQ(r.low, r.low)
 	x.VPADDD(r.zero, r.low, r.low)
@@ -97,6 +100,10 @@ func newRounding(path string) rounding {
 //
 // NaN and any float below the range of int32 convert to the least int32, so the lower bound can wait for the bytes.
 func (r rounding) store(values []reg.VecVirtual, places []operand.Mem) {
+	if target.zmm {
+		r.storeWide(values, places)
+		return
+	}
 	for four := range slices.Chunk(values, 4) {
 		for _, v := range four {
 			x.VMINPS(v, r.high, v)

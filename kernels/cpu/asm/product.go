@@ -16,6 +16,7 @@ var (
 type product struct {
 	size      uint8 // bytes in an element of A and B
 	depthwise bool
+	bytes     bool // A is bytes, as in a micro.ByteProduct
 	// column and row locate the tile.
 	column, row reg.GPVirtual
 }
@@ -32,27 +33,31 @@ func productKernels() {
 // write goes down one panel of B at a time, so that the panel stays in the cache.
 func (p product) write() {
 	p.column = load(param("lo"))
-	for _, width := range tileWidths {
+	for _, width := range p.widths() {
 		loop(p.column, param("hi"), width*lanes, func() { p.panel(width) })
 	}
 }
 
 // panel takes the lowest tile that covers the remaining rows, or else the tallest.
 func (p product) panel(width int) {
+	heights, tile := tileHeights, product.tile
+	if p.bytes {
+		heights, tile = byteHeights, product.byteTile
+	}
 	p.row = load(operand.U32(0))
 	next, done := newLabel("tile"), newLabel("done")
 	mark(next)
 	left := load(length("Rows"))
 	x.SUBQ(p.row, left)
 	x.JLE(done)
-	for i, height := range tileHeights {
+	for i, height := range heights {
 		lower, surely := newLabel("lower"), 1
-		if i+1 < len(tileHeights) {
-			surely = tileHeights[i+1] + 1
+		if i+1 < len(heights) {
+			surely = heights[i+1] + 1
 			x.CMPQ(left, operand.U8(surely))
 			x.JLT(lower)
 		}
-		p.tile(height, width, surely)
+		tile(p, height, width, surely)
 		x.ADDQ(operand.U8(height), p.row)
 		x.JMP(next)
 		if surely > 1 {
@@ -87,27 +92,19 @@ func (p product) tile(height, width, surely int) {
 		ifPresent("Output.Addend", func() {
 			addends := advance(pointer("Output.Addend"), p.column, floatSize)
 			for _, place := range p.entries("Places", height, surely) {
-				x.PREFETCHT0(at(addends, place, floatSize))
+				for line := 0; line < width*vectorBytes; line += cacheLine {
+					x.PREFETCHT0(at(addends, place, floatSize).Offset(line))
+				}
 			}
 		})
 	}
-	rows, a := p.entries("Rows", height, surely), pointer("A")
-	if p.depthwise {
-		advance(a, p.column, p.size)
+	if p.size == floatSize && !p.depthwise {
+		askAhead("Reads")
+		askAhead("Writes")
 	}
-	sums := make([][]reg.VecVirtual, height)
-	for m, row := range rows {
-		x.LEAQ(at(a, row, p.size), row)
-		for range width {
-			sums[m] = append(sums[m], zeros())
-		}
-	}
-
-	b := load(p.column)
-	x.SHRQ(operand.U8(4), b)
-	x.IMULQ(number("PanelStep"), b)
-	x.LEAQ(at(pointer("B"), b, p.size), b)
-	step := inBytes("TapStep", p.size)
+	rows, sums := p.rowsAndSums(height, width, surely, p.size)
+	b := p.panelOfB()
+	step, rowOfB := inBytes("TapStep", p.size), p.rowOfB(b, width)
 
 	// k counts up to zero from the end of the taps, which saves a comparison.
 	k := load(length("Taps"))
@@ -115,7 +112,7 @@ func (p product) tile(height, width, surely int) {
 	x.NEGQ(k)
 	x.JEQ(done)
 	mark(again)
-	p.accumulate(sums, rows, load(at(taps, k, 8)), b)
+	p.accumulate(sums, rows, load(at(taps, k, 8)), rowOfB)
 	x.ADDQ(step, b)
 	x.INCQ(k)
 	x.JNE(again)
@@ -128,18 +125,61 @@ func (p product) tile(height, width, surely int) {
 	}
 	either("Output.Raw", func(present bool) {
 		if present {
-			out.byPlace("Output.Raw", 4, func(sum reg.VecVirtual, place operand.Mem) { x.VMOVDQU(sum, place) })
+			out.byPlace("Output.Raw", 4, func(sum reg.VecVirtual, place operand.Mem) { x.VMOVUPS(sum, place) })
 		} else {
 			out.finishIntegers()
 		}
 	})
 }
 
+// askAhead asks for the next step of a micro.Ahead, and moves the kernel's own copy of it on.
+func askAhead(path string) {
+	again, done := newLabel("ahead"), newLabel("asked")
+	left := load(number(path + ".Step"))
+	x.TESTQ(left, left)
+	x.JEQ(done)
+	x.SUBQ(left, length(path+".Memory"))
+	x.JLT(done)
+	line := pointer(path + ".Memory")
+	mark(again)
+	x.PREFETCHT1(through(line))
+	x.ADDQ(operand.U8(cacheLine), line)
+	x.SUBQ(operand.U8(cacheLine), left)
+	x.JGT(again)
+	x.MOVQ(line, start(path+".Memory"))
+	mark(done)
+}
+
+// rowsAndSums points to the tile's rows in A, whose elements have the given size, and starts their sums at zero.
+func (p product) rowsAndSums(height, width, surely int, size uint8) (rows []reg.GPVirtual, sums [][]reg.VecVirtual) {
+	rows, sums = p.entries("Rows", height, surely), make([][]reg.VecVirtual, height)
+	a := pointer("A")
+	if p.depthwise {
+		advance(a, p.column, size)
+	}
+	for m, row := range rows {
+		x.LEAQ(at(a, row, size), row)
+		for range width {
+			sums[m] = append(sums[m], zeros())
+		}
+	}
+	return rows, sums
+}
+
+// panelOfB points to the tile's columns of B.
+func (p product) panelOfB() reg.GPVirtual {
+	b := load(p.column)
+	x.SHRQ(operand.U8(4), b)
+	x.IMULQ(number("PanelStep"), b)
+	x.LEAQ(at(pointer("B"), b, p.size), b)
+	return b
+}
+
 // accumulate adds one tap's products to the sums.
-func (p product) accumulate(sums [][]reg.VecVirtual, rows []reg.GPVirtual, tap, b reg.GPVirtual) {
+func (p product) accumulate(sums [][]reg.VecVirtual, rows []reg.GPVirtual, tap reg.GPVirtual, rowOfB []operand.Mem) {
 	weights := make([]reg.VecVirtual, len(sums[0]))
 	for v := range weights {
-		weights[v] = vector(through(b).Offset(v * vectorBytes))
+		weights[v] = vector(rowOfB[v])
 	}
 	for m, row := range rows {
 		var a operand.Op
@@ -157,6 +197,10 @@ func (p product) accumulate(sums [][]reg.VecVirtual, rows []reg.GPVirtual, tap, 
 			}
 			if p.depthwise {
 				a = apply(x.VPMOVZXWD, a)
+			}
+			if target.vnni {
+				x.VPDPWSSD(a, w, sums[m][v])
+				continue
 			}
 			products = append(products, apply(x.VPMADDWD, a, w))
 		}

@@ -42,7 +42,7 @@ func transpose() {
 
 // transposed interleaves single values, then pairs, then halves.
 func transposed(r line) line {
-	var fours, columns [lanes]reg.VecVirtual
+	var fours, columns [8]reg.VecVirtual
 	for i := 0; i < lanes; i += 4 {
 		for j, interleave := range []func(...operand.Op){x.VUNPCKLPS, x.VUNPCKHPS} {
 			upper, lower := apply(interleave, r[i+1], r[i]), apply(interleave, r[i+3], r[i+2])

@@ -156,7 +156,7 @@ func (h halfway) fill(p, step reg.GPVirtual, along stride, side int, half bool, 
 	for j := range side {
 		var l line
 		for _, place := range along.from(p)[:side] {
-			l = append(l, x.YMM())
+			l = append(l, newVector())
 			x.VMOVUPS(place, part(l[len(l)-1], half))
 		}
 		for i, v := range transform(l) {
@@ -175,6 +175,9 @@ func (h halfway) row(i, side int) (l line) {
 
 // part is a register, or its lower half.
 func part(v reg.VecVirtual, half bool) operand.Op {
+	if half && target.zmm {
+		return v.AsY()
+	}
 	if half {
 		return v.AsX()
 	}
