@@ -106,6 +106,7 @@ dist: $(addprefix dist-,$(TARGETS))
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) pith-* >SHA256SUMS
 
 # dist-SYSTEM-PROCESSOR makes one archive. Without cgo, the program needs no particular version of a C library.
+# A module that has no file for its licence states it in its README.
 dist-%: FOR = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
 dist-%: page
 	rm -rf dist/pith-$*.* build/pith-$*
@@ -116,7 +117,8 @@ dist-%: page
 	{ echo "Go $$(go env GOROOT)"; echo "Fashion-MNIST backend/internal/data/fashionmini"; sort -u build/modules-$*; } | \
 		while read -r name folder; do \
 			printf '\n==== %s\n\n' "$$name"; \
-			find "$$folder/" -maxdepth 1 -type f \( -iname '*licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +; \
+			find "$$folder/" -maxdepth 1 -type f \( -iname '*licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} + | \
+				grep '' || cat "$$folder"/README*; \
 		done | cat static/editor.LICENSES.txt - >build/pith-$*/LICENSES-OF-OTHERS.txt
 	cd build && $(if $(filter windows-%,$*),zip -qr ../dist/pith-$*.zip,tar -czf ../dist/pith-$*.tar.gz) pith-$*
 	rm -r build/pith-$* build/modules-$*
