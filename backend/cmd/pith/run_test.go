@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"pith/backend/internal/safetensors"
 	"pith/backend/internal/store"
 	"pith/backend/protocol"
 )
@@ -245,19 +246,25 @@ func TestFormat1StoreStillServes(t *testing.T) {
 	if len(manifest.Cells) != 2 || manifest.Params["epochs"] != "2" {
 		t.Fatalf("the manifest is %+v", manifest)
 	}
-	var keys, points int
+	keys, points, integer := 0, 0, false
 	for _, cell := range manifest.Cells {
 		for _, key := range cell.Results {
-			_, err := results.Result(key)
+			result, err := results.Result(key)
 			d.must(err)
-			keys++
+			if keys++; result.Request.Function == "quantize" {
+				old, err := safetensors.DecodeModel(result.Files["model.safetensors"])
+				d.must(err)
+				d.must(old.Validate())
+				integer = old.Quantized()
+			}
 		}
 		for _, output := range cell.Outputs {
 			points += output.Table.Rows()
 		}
 	}
-	if keys != 3 || points != 4 {
-		t.Errorf("the manifest has %d results and %d points", keys, points)
+	if keys != 3 || points != 4 || !integer {
+		t.Errorf("the manifest has %d results and %d points, and an integer model: %v", keys, points, integer)
 	}
-	d.pith(0, "run", "study", "--set", "epochs=2").neverSays(trains, opensDevice).prints(d.read("printed.txt"))
+	// quantize has a newer revision, so its result is made again.
+	d.pith(0, "run", "study", "--set", "epochs=2").says("train: a stored result").neverSays(trains, "quantize: a stored result").prints(d.read("printed.txt"))
 }

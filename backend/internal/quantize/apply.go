@@ -86,3 +86,12 @@ func (p *plan) apply(spans map[string]span, weights map[string]*filters) (*model
 	}
 	return q, q.Validate()
 }
+
+// nearestFilters returns the filters of each integer layer, to be rounded to the nearest steps of its width.
+func (p *plan) nearestFilters(widths map[string]int, oneScale bool) map[string]*filters {
+	weights := map[string]*filters{}
+	for _, l := range p.integers() {
+		weights[l.Name] = newFilters(p.graph, l, widths[l.Name], oneScale)
+	}
+	return weights
+}

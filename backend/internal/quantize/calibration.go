@@ -1,7 +1,6 @@
 package quantize
 
 import (
-	"cmp"
 	"context"
 
 	"pith/backend/internal/data"
@@ -59,10 +58,7 @@ func (c *Calibration) Only(integer func(*model.Layer) bool, bits int) (*model.Mo
 	if err != nil {
 		return nil, err
 	}
-	weights := map[string]*filters{}
-	for _, l := range p.integers() {
-		weights[l.Name] = newFilters(p.graph, l, cmp.Or(bits, wide), false)
-	}
+	weights := p.nearestFilters(Options{Bits: bits}.widths(p), false)
 	return p.apply(p.spans(c.histograms, method{choose: func(h *runner.Histogram) span { return c.chosen[h] }}), weights)
 }
 

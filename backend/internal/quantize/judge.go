@@ -10,7 +10,7 @@ import (
 
 const (
 	// judgedMACs is about the most work that a judge spends on a model, unless that would leave under fewestJudged images.
-	judgedMACs   = 1e12
+	judgedMACs   = 6e11
 	fewestJudged = 32
 )
 
@@ -52,8 +52,8 @@ func (s *search) stages() int {
 		return 0
 	}
 	judged, moments := s.Method == Auto || s.wants(s.CorrectBias), count(s.wants(s.Adapt) || s.wants(s.CorrectBias), 1)
-	perTry := moments + 2 + count(judged, 1) + count(s.Method == Auto, len(methods)-1)
-	return 1 + count(judged, 1) + count(s.Budget != 0, moments+3) + perTry + count(s.equalizes() && s.Equalize != On, perTry)
+	return 3 + moments + count(judged, 2) + count(s.Method == Auto, len(methods)-1) +
+		count(s.Budget != 0, moments+3) + count(s.equalizes() && s.Equalize == ByMethod, 2)
 }
 
 // stages reports several jobs as one, with an equal share for each.

@@ -19,7 +19,7 @@ func (s *search) notes(m *model.Model, c *candidate, choseRanges bool) (notes []
 		}
 	}
 	if len(shared) > 0 {
-		notes = append(notes, "the weights of "+some(shared)+" no longer share centres: each filter is scaled and rounded on its own")
+		notes = append(notes, "the weights of "+abridge(shared)+" no longer share centres: each filter is scaled and rounded on its own")
 	}
 	if s.Budget != 0 {
 		notes = append(notes, s.budgetNote(c))
@@ -28,8 +28,8 @@ func (s *search) notes(m *model.Model, c *candidate, choseRanges bool) (notes []
 		notes = append(notes, fmt.Sprintf("chose method=%q: of %s, it changed the model's answers least on %d calibration images",
 			c.method, strings.Join(methodNames(), ", "), s.judge.images.Count()))
 	}
-	if c.equalized > 0 {
-		repairs = append(repairs, fmt.Sprintf("equalized the channels of %d layers", c.equalized))
+	if s.equalized > 0 {
+		repairs = append(repairs, fmt.Sprintf("equalized the channels of %d layers", s.equalized))
 	} else if s.Equalize == On {
 		notes = append(notes, "equalized nothing: no channels that can be rescaled exactly would gain by it")
 	}
@@ -46,15 +46,6 @@ func (s *search) notes(m *model.Model, c *candidate, choseRanges bool) (notes []
 		notes = append(notes, drownedNote(c)...)
 	}
 	return notes
-}
-
-// some lists the first few names, and counts the rest.
-func some(names []string) string {
-	const few = 5
-	if len(names) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-	}
-	return strings.Join(names, ", ")
 }
 
 // budgetNote gives the widths as the argument that would set them.
@@ -93,5 +84,5 @@ func drownedNote(c *candidate) []string {
 	}
 	slices.SortStableFunc(hurt, func(a, b string) int { return cmp.Compare(lost[b], lost[a]) })
 	return []string{fmt.Sprintf("one scale for a whole layer hurts %s: the smallest filter of %s is 1/%.0f of the largest, "+
-		"so it keeps few of its steps or none; per_channel=True avoids that", some(hurt), hurt[0], math.Exp2(lost[hurt[0]]))}
+		"so it keeps few of its steps or none; per_channel=True avoids that", abridge(hurt), hurt[0], math.Exp2(lost[hurt[0]]))}
 }

@@ -26,6 +26,8 @@ type search struct {
 	survey   map[string]*runner.Channels
 	// widths has the bits of each integer layer.
 	widths map[string]int
+	// equalized counts the layers that equalization changed.
+	equalized int
 	// judge is nil until something needs it.
 	judge *judge
 }
@@ -33,11 +35,8 @@ type search struct {
 // candidate is an integer model, and how it was made.
 type candidate struct {
 	*model.Model
-	plan    *plan
-	weights map[string]*filters
-	method  string
-	// equalized counts the layers that equalization changed.
-	equalized  int
+	plan       *plan
+	method     string
 	divergence float64
 }
 
@@ -64,7 +63,7 @@ func Model(ctx context.Context, r runner.Runner, m *model.Model, images *data.Im
 }
 
 // run returns the best candidate. given has the ranges that come from a table.
-func (s *search) run(ctx context.Context, p *plan, given map[string]float64) (best *candidate, err error) {
+func (s *search) run(ctx context.Context, p *plan, given map[string]float64) (_ *candidate, err error) {
 	surveyed := slices.Collect(maps.Values(p.measuredAt))
 	for _, l := range p.integers() {
 		if s.equalizes() {
@@ -89,34 +88,51 @@ func (s *search) run(ctx context.Context, p *plan, given map[string]float64) (be
 	}
 
 	if s.equalizes() {
-		even, changed, err := p.equalized(s.survey, s.widths, s.OneScale)
-		if err != nil {
+		if p, err = s.equalize(ctx, p); err != nil {
 			return nil, err
-		} else if changed > 0 {
-			if best, err = s.try(ctx, even, nil, given); err != nil {
-				return nil, err
-			}
-			if best.equalized = changed; s.Equalize == On {
-				return best, nil
-			}
 		}
 	}
-	uneven, err := s.try(ctx, p, moments, given)
-	if err != nil || best == nil || uneven.divergence <= best.divergence {
-		return uneven, err
-	}
-	return best, nil
-}
-
-func (s *search) equalizes() bool { return s.wants(s.Equalize) && s.Table == nil }
-
-// try rounds the weights of a plan, and returns the candidate of the best method. The moments may be nil.
-func (s *search) try(ctx context.Context, p *plan, moments map[string]*runner.Moments, given map[string]float64) (best *candidate, err error) {
-	if moments == nil {
+	if moments == nil || s.equalized > 0 {
 		if moments, err = s.moments(ctx, p); err != nil {
 			return nil, err
 		}
 	}
+	return s.choose(ctx, p, moments, given)
+}
+
+func (s *search) equalizes() bool { return s.wants(s.Equalize) && s.Table == nil }
+
+// equalize returns the plan with its channels evened out, unless the method is to decide and finds that no better.
+// That trial has no other repair, and the ranges of the survey.
+func (s *search) equalize(ctx context.Context, p *plan) (*plan, error) {
+	even, changed, err := p.equalized(s.survey, s.widths, s.OneScale)
+	if err != nil || changed == 0 {
+		return p, err
+	}
+	if s.Equalize == ByMethod {
+		bounds := map[string]*runner.Histogram{}
+		for name, channels := range s.survey {
+			bounds[name] = channels.Histogram()
+		}
+		var divergences [2]float64
+		for i, tried := range []*plan{p, even} {
+			q, err := tried.apply(tried.spans(bounds, minmax), tried.nearestFilters(s.widths, s.OneScale))
+			if err != nil {
+				return nil, err
+			} else if divergences[i], err = s.measure(ctx, q); err != nil {
+				return nil, err
+			}
+		}
+		if divergences[0] <= divergences[1] {
+			return p, nil
+		}
+	}
+	s.equalized = changed
+	return even, nil
+}
+
+// choose rounds the weights of a plan, and returns the candidate of the best method.
+func (s *search) choose(ctx context.Context, p *plan, moments map[string]*runner.Moments, given map[string]float64) (best *candidate, err error) {
 	weights, err := s.round(ctx, p, moments)
 	if err != nil {
 		return nil, err
@@ -134,7 +150,7 @@ func (s *search) try(ctx context.Context, p *plan, moments map[string]*runner.Mo
 		for name, reach := range given {
 			spans[name] = symmetric(reach, histograms[p.measuredAt[name]])
 		}
-		c := &candidate{plan: p, weights: weights, method: by.name}
+		c := &candidate{plan: p, method: by.name}
 		if c.Model, err = p.apply(spans, weights); err != nil {
 			return nil, err
 		}
@@ -161,10 +177,9 @@ func (s *search) moments(ctx context.Context, p *plan) (map[string]*runner.Momen
 
 // round returns the filters of each integer layer of a plan, at its width and with the repairs that are wanted.
 func (s *search) round(ctx context.Context, p *plan, moments map[string]*runner.Moments) (map[string]*filters, error) {
-	weights, report := map[string]*filters{}, s.progress.next()
+	weights, report := p.nearestFilters(s.widths, s.OneScale), s.progress.next()
 	for i, l := range p.integers() {
-		plain := newFilters(p.graph, l, s.widths[l.Name], s.OneScale)
-		f := plain
+		plain, f := weights[l.Name], weights[l.Name]
 		if s.wants(s.Adapt) {
 			f = plain.adapted(ctx, moments[l.Name], s.OneScale, s.wants(s.CorrectBias))
 		}

@@ -141,10 +141,15 @@ func TestCheckNamesTheMistake(t *testing.T) {
 	f := setUp(t, modeltest.Tangle())
 	all := []string{"stem", "depthwise", "widen", "grouped", "hidden", "side", "head"}
 	for want, o := range map[string]Options{
-		`not "best"`:                         {Method: "best"},
-		`"relu1", which is no conv or dense`: {Method: Auto, Skip: []string{"relu1"}},
-		`"ste", which is no conv or dense`:   {Method: Auto, Skip: []string{"ste"}},
-		"no layer to quantize":               {Method: Auto, Skip: all},
+		`not "best"`:                           {Method: "best"},
+		`"relu1", which is no conv or dense`:   {Method: Auto, Skip: []string{"relu1"}},
+		`"ste", which is no conv or dense`:     {Method: Auto, Skip: []string{"ste"}},
+		"no layer to quantize":                 {Method: Auto, Skip: all},
+		"from 2 to 8 bits, not 1":              {Method: Auto, LayerBits: map[string]int{"stem": 1}},
+		`weight_bits names "ste", which is no`: {Method: Auto, LayerBits: map[string]int{"ste": 4}},
+		"which skip keeps in float":            {Method: Auto, Skip: []string{"stem"}, LayerBits: map[string]int{"stem": 4}},
+		"must lie between them":                {Method: Auto, Budget: 3.5},
+		"leave out one of them":                {Method: Auto, Equalize: On, Table: Table{}},
 	} {
 		if err := o.Check(f.float); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -152,6 +157,10 @@ func TestCheckNamesTheMistake(t *testing.T) {
 	}
 	q, _ := f.quantize(Options{Method: "minmax"})
 	if err := (Options{Method: Auto}).Check(q); err == nil || !strings.Contains(err.Error(), "int8 already") {
+		t.Errorf("got %v", err)
+	}
+	f.float.Layer("head").Rule = model.AbsMax
+	if err := (Options{Method: Auto}).Check(f.float); err == nil || !strings.Contains(err.Error(), "freeze(model)") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,8 +13,10 @@ type method struct {
 	choose func(*runner.Histogram) span
 }
 
+var minmax = method{"minmax", func(h *runner.Histogram) span { return span{h.Min, h.Max} }}
+
 var methods = []method{
-	{"minmax", func(h *runner.Histogram) span { return span{h.Min, h.Max} }},
+	minmax,
 	{"percentile", percentile},
 	{"entropy", func(h *runner.Histogram) span { return cheapest(h, lostInformation) }},
 	{"mse", func(h *runner.Histogram) span { return cheapest(h, squaredError) }},

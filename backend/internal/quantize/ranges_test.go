@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"pith/backend/internal/model"
@@ -46,6 +47,54 @@ func TestMethodsClipWhereTheorySays(t *testing.T) {
 		s := m.choose(laplace())
 		if s.low != -s.high || s.high < want[m.name][0] || s.high > want[m.name][1] {
 			t.Errorf("%s chose %v, want its ends within ±%v", m.name, s, want[m.name])
+		}
+	}
+}
+
+// nvidiaCut is the entropy search of NVIDIA's pytorch-quantization, on a histogram of magnitudes. It returns a count of bins.
+func nvidiaCut(counts []float64) (best int) {
+	counts = slices.Clone(counts)
+	counts[0] = counts[1]
+	least := math.Inf(1)
+	for cut := 128; cut <= len(counts); cut++ {
+		var mass, occupied [128]float64
+		for i, count := range counts[:cut] {
+			mass[i*128/cut], occupied[i*128/cut] = mass[i*128/cut]+count, occupied[i*128/cut]+min(count, 1)
+		}
+		divergence, all, kept := 0.0, sum(counts), sum(counts[:cut])
+		for i, count := range counts[:cut] {
+			r := min(count, 1) * mass[i*128/cut] / max(occupied[i*128/cut], 1) / kept
+			if i == cut-1 {
+				count += all - kept
+			}
+			if p := count / all; p > 0 {
+				divergence += p * math.Log(p/r)
+			}
+		}
+		if divergence <= least {
+			best, least = cut, divergence
+		}
+	}
+	return best
+}
+
+// A value that is spread evenly about zero has 128 levels on each side, so the two searches have the same task.
+func TestEntropyAgreesWithNVIDIAsSearch(t *testing.T) {
+	for name, density := range map[string]func(x float64) float64{
+		"Laplace": func(x float64) float64 { return math.Exp(-x) },
+		"normal":  func(x float64) float64 { return math.Exp(-x * x / 18) },
+		"Student": func(x float64) float64 { return math.Pow(1+x*x/5, -3) },
+	} {
+		magnitudes := make([]float64, 2048)
+		for i := range magnitudes {
+			magnitudes[i] = math.Ceil(1e7 * density((float64(i)+0.5)*40/2048))
+		}
+		mirror := slices.Clone(magnitudes)
+		slices.Reverse(mirror)
+		got := cheapest(&runner.Histogram{Min: -40, Max: 40, Counts: append(mirror, magnitudes...)}, lostInformation).high
+		// Pith tries every 16th cut, and deals the odd bins to other levels. The divergence is flat around its least.
+		if want := float64(nvidiaCut(magnitudes)) * 40 / 2048; math.Abs(got-want) > 0.03*want {
+			t.Errorf("%s: the range is %g, and NVIDIA's %g", name, got, want)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func ReadTable(file []byte) (Table, error) {
 		return nil, err
 	}
 	table, number, begun := Table{}, 0, false
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
 		if number, line = number+1, strings.TrimSpace(line); line == "" {
 			continue
 		} else if !begun {
@@ -85,7 +85,7 @@ func WriteTable(q *model.Model) ([]byte, error) {
 	}
 	write(model.InputName, q.Input.Grid)
 	for _, l := range q.Layers {
-		if l.Name != strings.TrimSpace(l.Name) || strings.Contains(l.Name, "\n") {
+		if l.Name != strings.TrimSpace(l.Name) || strings.ContainsAny(l.Name, "\r\n") {
 			return nil, fmt.Errorf("a calibration table cannot hold the name %q; give the layer one without line breaks or outer spaces", l.Name)
 		}
 		write(tensorName(q, l.Name), cmp.Or(l.Grid, l.Reach))
@@ -131,9 +131,9 @@ func (t Table) ranges(m *model.Model, p *plan) (given map[string]float64, notes 
 	}
 	if 2*len(missing) > needed {
 		return nil, nil, fmt.Errorf("ranges has only %d of the model's %d ranges, so it is the table of another model or file: it lacks %s, and has %s; "+
-			"calibrate on the .onnx file that export writes for this float model", needed-len(missing), needed, some(missing), some(slices.Sorted(maps.Keys(t))))
+			"calibrate on the .onnx file that export writes for this float model", needed-len(missing), needed, abridge(missing), abridge(slices.Sorted(maps.Keys(t))))
 	} else if len(missing) > 0 {
-		notes = append(notes, "calibrated "+some(missing)+" on the images, because ranges has no entry for them")
+		notes = append(notes, "calibrated "+abridge(missing)+" on the images, because ranges has no entry for them")
 	}
 	var foreign []string
 	for _, name := range slices.Sorted(maps.Keys(t)) {
@@ -142,7 +142,7 @@ func (t Table) ranges(m *model.Model, p *plan) (given map[string]float64, notes 
 		}
 	}
 	if len(foreign) > 0 {
-		notes = append(notes, "ranges also has "+some(foreign)+", which the model lacks")
+		notes = append(notes, "ranges also has "+abridge(foreign)+", which the model lacks")
 	}
 	return given, notes, nil
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"pith/backend/internal/data"
 	"pith/backend/internal/model"
@@ -66,6 +67,16 @@ func newMeasurer(ctx context.Context, device kernels.Device, m *model.Model, ima
 	return newSweeper(ctx, device, m, images, max(1, min(measuredBytes/bytes, measuredBatch)), keep)
 }
 
+// sweepAhead is like sweep, but visits on another goroutine, so that the next values are fetched meanwhile.
+func (s *sweeper) sweepAhead(ctx context.Context, report Report, visit func(name string, values []float32)) error {
+	var visiting sync.WaitGroup
+	defer visiting.Wait()
+	return s.sweep(ctx, report, func(name string, values []float32) {
+		visiting.Wait()
+		visiting.Go(func() { visit(name, values) })
+	})
+}
+
 func (j Survey) do(ctx context.Context, device kernels.Device, report Report) (any, error) {
 	s, err := newMeasurer(ctx, device, j.Model, j.Images, j.Values)
 	if err != nil {
@@ -81,7 +92,7 @@ func (s *sweeper) survey(ctx context.Context, report Report) (map[string]*Channe
 		n := s.Shape(name).C
 		all[name] = &Channels{Min: make([]float32, n), Max: make([]float32, n), Power: make([]float64, n)}
 	}
-	err := s.sweep(ctx, report, func(name string, values []float32) { all[name].add(values) })
+	err := s.sweepAhead(ctx, report, func(name string, values []float32) { all[name].add(values) })
 	for name, c := range all {
 		for i := range c.Power {
 			c.Power[i] /= float64(s.count * s.Shape(name).H * s.Shape(name).W)
@@ -126,7 +137,7 @@ func (j Calibrate) do(ctx context.Context, device kernels.Device, report Report)
 	for _, name := range s.keep {
 		histograms[name] = j.Survey[name].Histogram()
 	}
-	err = s.sweep(ctx, report, func(name string, values []float32) {
+	err = s.sweepAhead(ctx, report, func(name string, values []float32) {
 		shape, at := s.Shape(name), next[name]
 		for step := shape.C * spacing(s.count*shape.Len()/mostCounted+1, shape.H*shape.W); at < len(values); at += step {
 			histograms[name].count(values[at:][:shape.C])

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 type faulty struct{ kernels.Device }
 
 func (f faulty) Compile(ops []kernels.Op, o kernels.Options) (kernels.Program, error) {
-	if ops[0].(*kernels.Gather).X.Shape[0] == 13 {
+	if g, gathers := ops[0].(*kernels.Gather); gathers && g.X.Shape[0] == 13 {
 		panic("illegal address")
 	}
 	return f.Device.Compile(ops, o)
