@@ -2,23 +2,32 @@ package quantize
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"pith/backend/internal/data"
 	"pith/backend/internal/model"
 	"pith/backend/internal/runner"
+	"pith/backend/internal/score"
 )
 
 const (
 	// judgedMACs is about the most work that a judge spends on a model, unless that would leave under fewestJudged images.
 	judgedMACs   = 6e11
 	fewestJudged = 32
+	// A judge divides logits by up to hottest, until the float model gives its first choice this probability on average.
+	unsure, hottest = 0.75, 16
 )
 
 // judge compares models with a float one, on some of the calibration images.
+//
+// A model is all but certain of the images that it was trained on, so their probabilities would hide almost any damage,
+// and a handful of them would decide everything. The judge therefore softens the answers, as distillation does.
 type judge struct {
-	runner runner.Runner
-	images *data.Images
-	want   *model.Tensor
+	runner      runner.Runner
+	images      *data.Images
+	want        *model.Tensor
+	temperature float32
 }
 
 // newJudge returns one that takes as many images as it can, if it is to run a model that often for one answer.
@@ -35,8 +44,40 @@ func (s *search) newJudge(ctx context.Context, float *model.Model, runs int) (j 
 			return nil, err
 		}
 	}
-	j.want, err = j.logits(ctx, float, s.progress.next())
-	return j, err
+	if j.want, err = j.logits(ctx, float, s.progress.next()); err != nil {
+		return nil, err
+	}
+	j.setTemperature()
+	return j, nil
+}
+
+// setTemperature finds the least power of two at which the float model is unsure.
+func (j *judge) setTemperature() {
+	for j.temperature = 1; j.temperature < hottest; j.temperature *= 2 {
+		confidence := 0.0
+		for logits := range slices.Chunk(j.want.F32, j.want.Shape[1]) {
+			top, odds := slices.Max(logits), 0.0
+			for _, v := range logits {
+				odds += math.Exp(float64((v - top) / j.temperature))
+			}
+			confidence += 1 / odds / float64(j.want.Shape[0])
+		}
+		if confidence <= unsure {
+			return
+		}
+	}
+}
+
+// divergence returns how far some logits are from the float model's.
+func (j *judge) divergence(got *model.Tensor) float64 {
+	soften := func(logits *model.Tensor) *model.Tensor {
+		soft := model.Floats(logits.Shape...)
+		for i, v := range logits.F32 {
+			soft.F32[i] = v / j.temperature
+		}
+		return soft
+	}
+	return score.Divergence(soften(j.want), soften(got))
 }
 
 func (j *judge) logits(ctx context.Context, m *model.Model, report runner.Report) (*model.Tensor, error) {

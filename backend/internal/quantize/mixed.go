@@ -7,7 +7,6 @@ import (
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/runner"
-	"pith/backend/internal/score"
 )
 
 // The two widths that a budget chooses between. They are those at which files store weights.
@@ -35,7 +34,7 @@ func (s *search) spend(ctx context.Context, p *plan, moments map[string]*runner.
 		if err != nil {
 			return err
 		}
-		harm[l], spare = score.Divergence(judge.want, got)/size(l), spare+(s.Budget-narrow)*size(l)
+		harm[l], spare = judge.divergence(got)/size(l), spare+(s.Budget-narrow)*size(l)
 		report(runner.Event{Done: i + 1, Total: len(layers)})
 	}
 	slices.SortStableFunc(layers, func(a, b *model.Layer) int { return cmp.Compare(harm[b], harm[a]) })

@@ -14,7 +14,6 @@ import (
 	"pith/backend/internal/data"
 	"pith/backend/internal/model"
 	"pith/backend/internal/runner"
-	"pith/backend/internal/score"
 )
 
 // search is one call of Model.
@@ -216,5 +215,5 @@ func (s *search) measure(ctx context.Context, q *model.Model) (float64, error) {
 			bias[k] += int32(steps)
 		}
 	}
-	return score.Divergence(s.judge.want, got), nil
+	return s.judge.divergence(got), nil
 }

@@ -272,3 +272,13 @@ func BenchmarkAutoOnResNet50(b *testing.B) {
 		}
 	}
 }
+
+func TestTheJudgeSeesDamageToAnswersThatAreCertain(t *testing.T) {
+	logits := func(values ...float32) *model.Tensor { return &model.Tensor{Shape: []int{4, 3}, F32: values} }
+	j := &judge{want: logits(14, 0, 0, 0, 14, 0, 0, 0, 14, 2, 0, 0)}
+	// Clipping takes a fifth from each large margin, which costs answers on new images. The other error is a small one.
+	clipped, nudged := logits(11, 0, 0, 0, 11, 0, 0, 0, 11, 2, 0, 0), logits(14, 0, 0, 0, 14, 0, 0, 0, 14, 2.2, 0, 0)
+	if j.setTemperature(); j.temperature != 8 || j.divergence(clipped) < j.divergence(nudged) {
+		t.Errorf("at a temperature of %g, clipping costs %g and a nudge %g", j.temperature, j.divergence(clipped), j.divergence(nudged))
+	}
+}
