@@ -3,18 +3,28 @@ package main
 import (
 	"io/fs"
 	"regexp"
+	"strings"
 	"testing"
 
 	"pith/notebooks"
 )
 
+func TestTheCompressionExampleRuns(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.pith(0, "run", "compression", "--threads", "1", "--set", "epochs=2", "--set", "minutes=0.02")
+	if d.read("lenet-small.onnx") == "" || d.read("lenet-tiny.tflite")[4:8] != "TFL3" {
+		t.Error("a model is missing")
+	}
+}
+
 func TestRecipesRunInTheirQuickSetting(t *testing.T) {
 	writes := map[string]string{
 		"recipes/dubhe-quantization.pith.md": "dubhe-quantization/after/results_eval.json",
-		"recipes/dubhe-slimming.pith.md":     "dubhe-slimming/summary.csv",
+		"recipes/dubhe-slimming.pith.md":     "dubhe-slimming/model_refine.safetensors",
 		"recipes/mindspore-resnet.pith.md":   "mindspore-resnet/best_acc.safetensors",
 		"recipes/nvidia-resnet50.pith.md":    "nvidia-resnet50/train.json",
-		"recipes/paddleslim.pith.md":         "paddleslim/se_resnext50_32x4d/int8.onnx",
+		"recipes/paddleslim.pith.md":         "paddleslim/se_resnext50_32x4d/mobile.tflite",
 	}
 	recipes, err := fs.Glob(notebooks.FS, "recipes/*")
 	if err != nil || len(recipes) != len(writes) {
@@ -24,7 +34,11 @@ func TestRecipesRunInTheirQuickSetting(t *testing.T) {
 		t.Run(recipe, func(t *testing.T) {
 			t.Parallel()
 			d := newDesk(t)
-			said := d.pith(0, "run", recipe, "--threads", "1").stderr
+			args := []string{"run", recipe, "--threads", "1"}
+			if strings.Contains(recipe, "nvidia") {
+				args = append(args, "--set", "asp=true", "--set", "qat=true")
+			}
+			said := d.pith(0, args...).stderr
 			if d.read(writes[recipe]) == "" {
 				t.Errorf("%s is empty", writes[recipe])
 			}

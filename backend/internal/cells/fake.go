@@ -7,7 +7,7 @@ import (
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/quantize"
-	"pith/backend/internal/safetensors"
+	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
 )
 
@@ -75,24 +75,9 @@ func (c *cell) fakeWithData(m *modelValue, d *dataValue, o quantize.FakeOptions)
 		"model": m.hash(), "images": images.Hash(), "skip": o.Skip,
 		"weights": o.Weights, "weight_bits": o.WeightBits, "activations": o.Activations, "activation_bits": o.ActivationBits,
 	}}
-	result, found, err := c.stored(request, func(work making) error {
-		progress := &bar{cell: c, label: "fake_quantize: " + m.label() + " on " + work.Device}
-		defer progress.close()
-		fake, notes, err := quantize.Fake(c.ctx, work.runner, m.Model, images, o, progress.report)
-		if err != nil {
-			return c.failed(err)
-		}
-		file, err := safetensors.EncodeModel(fake)
-		work.Notes, work.Files = notes, map[string][]byte{modelFile: file}
-		return err
+	return c.storedModel(request, m, func(r runner.Runner, report runner.Report) (*model.Model, []string, error) {
+		return quantize.Fake(c.ctx, r, m.Model, images, o, report)
 	})
-	if err != nil {
-		return nil, nil, err
-	} else if found {
-		c.noteStored("fake_quantize", result)
-	}
-	fake, err := safetensors.DecodeModel(result.Files[modelFile])
-	return fake, result.Notes, err
 }
 
 func freezeFunction() *function {

@@ -9,7 +9,7 @@ import (
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/prune"
-	"pith/backend/internal/safetensors"
+	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
 )
 
@@ -97,29 +97,9 @@ func (c *cell) pruneWithData(m *modelValue, d *dataValue, samples int, o prune.O
 	if o.Score != nil {
 		request.Arguments["scores"] = store.Sum(fmt.Append(nil, scores))
 	}
-	result, found, err := c.stored(request, func(work making) error {
-		progress := &bar{cell: c, label: "prune: " + m.label() + " on " + work.Device}
-		defer progress.close()
-		pruned, notes, err := prune.WithData(c.ctx, work.runner, m.Model, images, o, progress.report)
-		if err != nil {
-			return c.failed(err)
-		}
-		file, err := safetensors.EncodeModel(pruned)
-		work.Notes, work.Files = notes, map[string][]byte{modelFile: file}
-		return err
+	return c.storedModel(request, m, func(r runner.Runner, report runner.Report) (*model.Model, []string, error) {
+		return prune.WithData(c.ctx, r, m.Model, images, o, report)
 	})
-	if err != nil {
-		return nil, nil, err
-	}
-	if found {
-		c.noteStored("prune", result)
-	}
-	pruned, err := safetensors.DecodeModel(result.Files[modelFile])
-	if err != nil {
-		return nil, nil, err
-	}
-	pruned.History = m.History
-	return pruned, result.Notes, nil
 }
 
 // scoreFilters calls a user's scoring function on a layer.

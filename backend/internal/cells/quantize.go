@@ -8,8 +8,9 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"pith/backend/internal/model"
 	"pith/backend/internal/quantize"
-	"pith/backend/internal/safetensors"
+	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
 )
 
@@ -118,28 +119,12 @@ func runQuantize(c *cell, a arguments) (any, error) {
 	}
 	key["model"], key["images"] = m.hash(), images.Hash()
 	request := store.Request{Function: "quantize", Revision: quantizeRevision, Arguments: key}
-	result, found, err := c.stored(request, func(work making) error {
-		progress := &bar{cell: c, label: "quantize: " + m.label() + " on " + work.Device}
-		defer progress.close()
-		integer, notes, err := quantize.Model(c.ctx, work.runner, m.Model, images, options, progress.report)
-		if err != nil {
-			return c.failed(err)
-		}
-		file, err := safetensors.EncodeModel(integer)
-		work.Notes, work.Files = notes, map[string][]byte{modelFile: file}
-		return err
+	integer, notes, err := c.storedModel(request, m, func(r runner.Runner, report runner.Report) (*model.Model, []string, error) {
+		return quantize.Model(c.ctx, r, m.Model, images, options, report)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if found {
-		c.noteStored("quantize", result)
-	}
-	c.notes("quantize", result.Notes)
-	integer, err := safetensors.DecodeModel(result.Files[modelFile])
-	if err != nil {
-		return nil, err
-	}
-	integer.History = m.History
+	c.notes("quantize", notes)
 	return newModel(integer, m.Model, a.String()), nil
 }

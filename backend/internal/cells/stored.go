@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"pith/backend/internal/model"
 	"pith/backend/internal/runner"
+	"pith/backend/internal/safetensors"
 	"pith/backend/internal/store"
 	"pith/kernels"
 )
@@ -89,4 +91,33 @@ func (m making) stamped(files map[string][]byte) *store.Result {
 // noteStored says that something was not computed now.
 func (c *cell) noteStored(what string, result *store.Result) {
 	c.note("%s: a stored result, made on %s in %s", what, result.Device, result.Precision)
+}
+
+// pass is work on a device that makes a new model, with notes on what it chose.
+type pass func(r runner.Runner, report runner.Report) (*model.Model, []string, error)
+
+// storedModel returns the result of a pass over a model, from the store if it is there.
+func (c *cell) storedModel(request store.Request, m *modelValue, run pass) (*model.Model, []string, error) {
+	result, found, err := c.stored(request, func(work making) error {
+		progress := &bar{cell: c, label: request.Function + ": " + m.label() + " on " + work.Device}
+		defer progress.close()
+		made, notes, err := run(work.runner, progress.report)
+		if err != nil {
+			return c.failed(err)
+		}
+		file, err := safetensors.EncodeModel(made)
+		work.Notes, work.Files = notes, map[string][]byte{modelFile: file}
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	} else if found {
+		c.noteStored(request.Function, result)
+	}
+	made, err := safetensors.DecodeModel(result.Files[modelFile])
+	if err != nil {
+		return nil, nil, err
+	}
+	made.History = m.History // which is no part of the key
+	return made, result.Notes, nil
 }

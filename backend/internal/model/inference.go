@@ -38,7 +38,7 @@ func ForExport(m *Model) *Model {
 	for i := range out.Layers {
 		out.Layers[i].Loss = 0
 	}
-	return FoldBatchNorm(out)
+	return roundBiases(FoldBatchNorm(out), m)
 }
 
 // LeadingTo returns the names of a value and of all that it is computed from.

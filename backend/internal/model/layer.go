@@ -73,6 +73,8 @@ type Layer struct {
 	Integer bool `json:"integer,omitempty"`
 	// ReLU says that a Conv, Dense or Add of a quantized model ends in a ReLU, ahead of its grid.
 	ReLU bool `json:"relu,omitempty"`
+	// ReLUName is what that ReLU was called, where it is known. A calibration table names the output so.
+	ReLUName string `json:"relu_name,omitempty"`
 	// Grid, if set, rounds the layer's output to 8 bits, for every layer that reads it. The last layer has none.
 	// A MaxPool or Flatten has the same grid as its input.
 	Grid *Grid `json:"grid,omitempty"`

@@ -113,7 +113,7 @@ func (p *plan) mergeReLUs(needed map[string]bool) (map[string]string, error) {
 		l, f := m.Layer(relu.Inputs[0]), relu.Function
 		capped := relu.Kind == model.Apply && f.Name == "clip" && f.Alpha == 0 && f.Beta > 0 && needed[relu.Name]
 		if (relu.Kind == model.ReLU || capped) && l != nil && (l.HasFilters() || l.Kind == model.Add) && len(values[l.Name].Readers) == 1 {
-			l.ReLU, merged[l.Name] = true, relu.Name
+			l.ReLU, l.ReLUName, merged[l.Name] = true, relu.Name, relu.Name
 			if m.Bypass(relu.Name); capped {
 				p.ceilings[l.Name] = f.Beta
 			}

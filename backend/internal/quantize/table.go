@@ -85,10 +85,14 @@ func WriteTable(q *model.Model) ([]byte, error) {
 	}
 	write(model.InputName, q.Input.Grid)
 	for _, l := range q.Layers {
-		if l.Name != strings.TrimSpace(l.Name) || strings.ContainsAny(l.Name, "\r\n") {
-			return nil, fmt.Errorf("a calibration table cannot hold the name %q; give the layer one without line breaks or outer spaces", l.Name)
+		name := tensorName(q, l.Name)
+		if l.ReLUName != "" && l.Name != q.Output() {
+			name = tensorName(q, l.ReLUName)
 		}
-		write(tensorName(q, l.Name), cmp.Or(l.Grid, l.Reach))
+		if name != strings.TrimSpace(name) || strings.ContainsAny(name, "\r\n") {
+			return nil, fmt.Errorf("a calibration table cannot hold the name %q; give the layer one without line breaks or outer spaces", name)
+		}
+		write(name, cmp.Or(l.Grid, l.Reach))
 	}
 	return file.Bytes(), nil
 }

@@ -107,6 +107,9 @@ func TestATableNamesTheTensorsOfTheFloatFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		q, _ := f.quantize(Options{Method: "minmax"})
+		if table := f.table(q); table.has("widen") && q.Layer("widen").ReLU || m.Layer("relu3") != nil && !table.has("relu3") {
+			t.Errorf("the range after a ReLU must have the ReLU's name: %v", table)
+		}
 		for name := range f.table(q) {
 			// A node's outputs are field 2 of its message.
 			if output := protowire.AppendString([]byte{2<<3 | 2}, name); name != "input" && !bytes.Contains(file, output) {

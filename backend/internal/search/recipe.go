@@ -12,7 +12,7 @@ type Recipe struct {
 	KeepMACs float64 `json:"keep_macs,omitempty"`
 	// Tuning follows pruning.
 	Tuning Training `json:"tuning,omitzero"`
-	// Bits is the width of the weights, or its average. Zero leaves them float.
+	// Bits is the width of the weights, or, if it has a fraction, the average of a mix of 4 and 8. Zero leaves them float.
 	Bits float64 `json:"bits,omitempty"`
 	// Shared reaches that width by clustering, and not by quantizing.
 	Shared bool `json:"shared,omitempty"`

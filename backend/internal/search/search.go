@@ -141,7 +141,7 @@ func (s *search) pruning(share float64, t Training) Recipe {
 func (s *search) narrow(float Candidate, t Training) error {
 	t.Epochs = (t.Epochs + 1) / 2
 	eight := []Recipe{{Bits: 8}, {Bits: 8, Repair: t}}
-	fewer := []Recipe{{Bits: 4}, {Bits: 4, Repair: t}, {Bits: 4, Shared: true, Repair: t}, {Bits: 5}, {Bits: 6.5}}
+	fewer := []Recipe{{Bits: 4}, {Bits: 4, Repair: t}, {Bits: 4, Shared: true, Repair: t}, {Bits: 4.8}, {Bits: 6.4}}
 	if !s.accurate(float) { // then only the size is in question
 		eight, fewer = nil, fewer[:1]
 	}

@@ -111,14 +111,10 @@ func (s *Server) Open(name string) error {
 	return err
 }
 
-// open is session, but makes the tour if that is asked for and missing.
+// open is session, but makes a built-in notebook, such as the tour, if that is asked for and missing.
 func (s *Server) open(name string) (*session, error) {
-	if name == tourName {
-		tour, err := fs.ReadFile(s.options.Examples, tourName)
-		if err == nil {
-			err = s.create(tourName, tour)
-		}
-		if err != nil && !errors.Is(err, fs.ErrExist) {
+	if example, err := fs.ReadFile(s.options.Examples, name); err == nil && !strings.Contains(name, "/") {
+		if err := s.create(name, example); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
 	}

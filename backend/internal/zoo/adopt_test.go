@@ -132,3 +132,16 @@ func TestNewHeadOnOtherGraphs(t *testing.T) {
 		}
 	}
 }
+
+func TestNewHeadLeavesTheOldMaskAndCentresBehind(t *testing.T) {
+	m := stack(modeltest.Layer(model.Flatten, "flat"), modeltest.Dense("head", "flat", 4))
+	head, w := m.Layer("head"), m.Weights["head.weight"]
+	clear(w.F32)
+	head.Masked, head.Shared, m.Weights["head"+model.Mask] = true, 1, &model.Tensor{Shape: w.Shape, I8: make([]int8, w.Len())}
+	must(t, m.Validate())
+	got, err := NewHead(m, nil, 7, 0)
+	must(t, err)
+	if l := got.Layer("head"); l.Masked || l.Shared != 0 || len(got.Weights["head.weight"].Distinct()) < 7 {
+		t.Errorf("the head is %+v", l)
+	}
+}

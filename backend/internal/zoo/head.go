@@ -33,6 +33,10 @@ func NewHead(m *model.Model, classes []string, outputs int, seed int64) (*model.
 		if !resize(l, in, values[l.Name].Shape, outputs) {
 			return nil, fmt.Errorf("the model cannot be given a new head, because its logits come from the %s layer %s, which does not keep a channel for each class", l.Kind, l.Name)
 		}
+		if l.HasFilters() { // its mask and its centres were those of the old weights
+			l.Masked, l.Shared = false, 0
+			delete(out.Weights, l.Name+model.Mask)
+		}
 		if l.HasFilters() || l.Kind == model.BatchNorm || l.Constant != nil && l.Constant != m.Layers[i].Constant {
 			fresh = append(fresh, *l)
 		}
