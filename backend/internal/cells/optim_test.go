@@ -16,7 +16,7 @@ func TestUpdateArgumentsReachTheOptions(t *testing.T) {
 	b := newBook(t)
 	var got o
 	probe := b.session.bind(&function{
-		name: "probe", params: []parameter{{"model", modelKind, ""}}, options: updateParameters(),
+		name: "probe", params: []parameter{{"model", modelKind, ""}}, options: append(updateParameters(), parameter{"slimming=0", nonNegative, ""}),
 		run: func(c *cell, a arguments) (_ any, err error) {
 			got, _, err = c.updateOptions(a, get[*modelValue](a, "model").Model)
 			return 0, err
