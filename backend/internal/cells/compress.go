@@ -51,7 +51,7 @@ type searched struct {
 
 	budget search.Budget
 	names  search.Names
-	// prelude defines the original model, where it has no name.
+	// prelude says what to call the original model, where it has no name.
 	prelude string
 }
 
@@ -132,8 +132,8 @@ func (l *lab) request(a arguments) (store.Request, error) {
 	return store.Request{Function: "compress", Revision: compressRevision, Arguments: key}, nil
 }
 
-// name finds the names by which the calling cell knows the model and the data. What has none is written out as the
-// calls that made it.
+// name finds the names by which the calling cell knows the model and the data. Data that has none is written out as
+// the call that made it.
 func (s *searched) name(thread *starlark.Thread, m *modelValue, d *dataValue) {
 	var globals starlark.StringDict
 	if cell, ok := thread.DebugFrame(thread.CallStackDepth() - 1).Callable().(*starlark.Function); ok {
@@ -147,12 +147,17 @@ func (s *searched) name(thread *starlark.Thread, m *modelValue, d *dataValue) {
 			s.names.Data = name
 		}
 	}
+	unused := func(name string) string {
+		for name == s.names.Model || name == s.names.Data {
+			name += "_"
+		}
+		return name
+	}
 	if s.names.Model == "" {
-		s.names.Model, s.prelude = "model", "model = "+strings.Join(m.Lineage, "\nmodel = ")+"\n"
+		s.names.Model = unused("original")
+		s.prelude = "# First give the name " + s.names.Model + " to the model that compress was called with.\n"
 	}
-	for s.names.Result = "small"; s.names.Result == s.names.Model || s.names.Result == s.names.Data; {
-		s.names.Result += "er"
-	}
+	s.names.Result = unused("small")
 }
 
 // recipe and candidates are attributes of a model, and None unless it came from compress.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"pith/backend/internal/lang"
@@ -32,9 +33,10 @@ type lab struct {
 	label    string
 	chartAt  int
 	standard standing
-	// best is the model of the best candidate so far.
-	best    *modelValue
-	refused []string
+	// best is the model of the best candidate so far, and bestNotes what its recipe said. said holds that of the one in hand.
+	best            *modelValue
+	bestNotes, said []string
+	refused         []string
 }
 
 // noFaster is the share of the original's latency from which a model counts as no faster.
@@ -90,8 +92,12 @@ func (l *lab) problem() (p search.Problem, err error) {
 	if p.Original, err = l.measure(search.Recipe{}, l.original); err != nil {
 		return p, err
 	}
-	// A batch of small images is large enough to keep the device busy, and one of photographs is quick enough.
-	batch := min(max((1<<17)/(l.original.Input.Shape.H*l.original.Input.Shape.W), 4), 128)
+	// A GPU needs a large batch to be busy. A CPU has the same rate on a small one, which is quicker to time.
+	pixels := 1 << 14
+	if l.runner.Info().Name != "cpu" {
+		pixels = 1 << 21
+	}
+	batch := min(max(pixels/(l.original.Input.Shape.H*l.original.Input.Shape.W), 2), 128)
 	timing, err := do(l.quiet, runner.Time{Model: l.original.Model, Batch: batch, Train: true, Duration: 50 * time.Millisecond}, nil)
 	if err == nil {
 		p.ImagesPerSecond = float64(batch) * 1000 / timing.Percentile(50)
@@ -99,8 +105,11 @@ func (l *lab) problem() (p search.Problem, err error) {
 	return p, err
 }
 
-// tick turns any progress of a recipe into that of the search, which is the time that it has spent.
+// tick keeps the notes of a recipe, and turns any progress of it into that of the search: the time spent.
 func (l *lab) tick(e protocol.Event) {
+	if o := e.Output; o != nil && o.Kind == protocol.KindNote && !strings.Contains(o.Text, storedWords) {
+		l.said = append(l.said, o.Text)
+	}
 	if e.Progress != nil {
 		total := max(l.limit().Milliseconds(), 1)
 		done := min(time.Since(l.start).Milliseconds(), total)
@@ -118,6 +127,7 @@ func (l *lab) Left() time.Duration {
 func (l *lab) Try(r search.Recipe) (c search.Candidate, err error) {
 	l.label = fmt.Sprintf("compress: candidate %d: %s", len(l.Candidates), r)
 	l.tick(protocol.Event{Progress: &protocol.Progress{}})
+	l.quiet.page, l.quiet.Outputs, l.said = page{}, 0, nil
 	names, scope := search.Names{Model: "model", Data: "data", Result: "result"}, maps.Clone(l.builtins)
 	scope[names.Model], scope[names.Data] = l.toValue(l.original), l.toValue(l.data)
 	ran, err := lang.Run(l.quiet.ctx, r.Text(names), scope, func(string) {})
@@ -156,7 +166,7 @@ func (l *lab) measure(r search.Recipe, m *modelValue) (search.Candidate, error) 
 	}
 	l.Candidates = append(l.Candidates, c)
 	if l.budget.Best(l.Candidates) == len(l.Candidates)-1 {
-		l.best = m
+		l.best, l.bestNotes = m, l.said
 	}
 	l.grow(l.chartAt, l.chart(len(l.Candidates)-1))
 	return c, nil
@@ -180,6 +190,7 @@ func (l *lab) conclude(work making) error {
 	} else {
 		note("chose candidate %d (%s): %.3g of the bytes, %.3g of the MACs and %.3g of the latency", l.Best, best.Recipe,
 			float64(best.Bytes)/float64(original.Bytes), float64(best.MACs)/float64(original.MACs), best.Milliseconds/original.Milliseconds)
+		work.Notes = append(work.Notes, l.bestNotes...)
 	}
 	best.Drop, best.RecallDrop = before.top1-after.top1, after.worstLoss(before)
 	note("on %s %s, which had no say in the choice, top-1 goes from %.2f to %.2f, and the worst class loses %.2f points of recall",

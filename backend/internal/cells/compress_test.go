@@ -23,7 +23,8 @@ func TestCompressMeetsItsBudgetWithARecipeThatMakesItAgain(t *testing.T) {
 	const call = `best = compress(base, clothes, max_drop=3, max_recall_drop=20, max_bytes=base.bytes / 2)`
 	b.run(call)
 	notes, chart := b.shown(protocol.KindNote), b.outputs[0]
-	if !strings.Contains(notes, "on 100 other validation images, which had no say") || chart.Kind != protocol.KindChart || chart.Table.Rows() < 5 {
+	if !strings.Contains(notes, "on 100 other validation images, which had no say") || !strings.Contains(notes, "compress: prune: ") ||
+		chart.Kind != protocol.KindChart || chart.Table.Rows() < 5 {
 		t.Fatalf("the notes are %s, and the first output is %+v", notes, chart)
 	}
 	b.run(`print(best.recipe)`)
@@ -51,7 +52,7 @@ func TestCompressSaysWhatItCannotDo(t *testing.T) {
 	if notes := b.shown(protocol.KindNote); !strings.Contains(notes, "ran out after 0 candidates") || !strings.Contains(notes, "returned as it is") {
 		t.Errorf("the notes are %s", notes)
 	}
-	if got := b.shown(protocol.KindText); !strings.HasPrefix(got, `model = build_model("lenet", load_data(`) || !strings.HasSuffix(got, "\nsmall = model") {
+	if got := b.shown(protocol.KindText); !strings.HasPrefix(got, "# First give the name original to") || !strings.HasSuffix(got, "\nsmall = original") {
 		t.Errorf("the recipe is %s", got)
 	}
 }

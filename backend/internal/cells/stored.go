@@ -88,9 +88,11 @@ func (m making) stamped(files map[string][]byte) *store.Result {
 	return &r
 }
 
+const storedWords = "a stored result, made on"
+
 // noteStored says that something was not computed now.
 func (c *cell) noteStored(what string, result *store.Result) {
-	c.note("%s: a stored result, made on %s in %s", what, result.Device, result.Precision)
+	c.note("%s: %s %s in %s", what, storedWords, result.Device, result.Precision)
 }
 
 // pass is work on a device that makes a new model, with notes on what it chose.

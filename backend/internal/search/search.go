@@ -46,7 +46,7 @@ const (
 	// teacherCost is how much longer a step takes with a teacher.
 	teacherCost = 1.4
 	// Bisection stops at shares this close together, and at leastKept.
-	resolution, leastKept = 1.2, 1.0 / 64
+	resolution, leastKept = 1.2, 1.0 / 256
 	// longer is how much more the last round trains.
 	longer = 3
 )
@@ -71,11 +71,11 @@ func (s *search) run() error {
 	if err := s.narrow(s.Original, training); err != nil {
 		return err
 	}
-	failed, kept, err := s.bisect(0, 1, training)
+	failed, kept, err := s.bisect(1, training)
 	// Time that is left goes to longer training, which may carry a model that just missed.
 	if more := s.lab.Left().Seconds() / s.seconds(training); err == nil && failed > 0 && more > 2*longer {
 		training.Epochs *= longer
-		_, _, err = s.bisect(failed/2, kept, training)
+		_, _, err = s.bisect(kept, training)
 	}
 	return err
 }
@@ -99,9 +99,10 @@ func (s *search) seconds(t Training) float64 {
 	return float64(t.Epochs*cmp.Or(t.Images, s.Images)) * teacherCost / s.ImagesPerSecond
 }
 
-// bisect looks for the least share of the model that is accurate enough, between one that failed (or zero) and one that
-// need not be tried. It returns the pair that it ends with.
-func (s *search) bisect(failed, kept float64, t Training) (float64, float64, error) {
+// bisect looks for the least share of the model that is accurate enough, below one that need not be tried. It returns the
+// greatest share that failed, or zero, and the least that need not be tried.
+func (s *search) bisect(kept float64, t Training) (float64, float64, error) {
+	failed := 0.0
 	for kept > leastKept && kept > failed*resolution {
 		share := kept / 2
 		if failed > 0 {
@@ -111,21 +112,34 @@ func (s *search) bisect(failed, kept float64, t Training) (float64, float64, err
 		if smallest := slices.MinFunc(s.tried, func(a, b Candidate) int { return a.Bytes - b.Bytes }); kept == 1 && failed == 0 {
 			share = max(min(share, s.MaxBytes/float64(smallest.Bytes)), leastKept)
 		}
-		pruned, err := s.try(s.pruning(share, t))
-		accurate := err == nil && s.accurate(pruned)
-		// A model that lost too much is narrowed too while nothing fits, so that the nearest miss is a real one.
-		if accurate || err == nil && !slices.ContainsFunc(s.tried, s.small) {
-			err = s.narrow(pruned, t)
-		}
-		if err != nil && !errors.Is(err, ErrRefused) {
+		forms, err := s.level(s.pruning(share, t))
+		switch {
+		case err != nil && !errors.Is(err, ErrRefused):
 			return failed, kept, err
-		} else if accurate {
+		case slices.ContainsFunc(forms, s.accurate):
 			kept = share
-		} else {
+		case len(forms) > 1 && !slices.ContainsFunc(forms, s.small): // a larger share would not fit, and a smaller one would lose more
+			return share, share, nil
+		default:
 			failed = share
 		}
 	}
 	return failed, kept, nil
+}
+
+// level tries a pruned model and its narrower forms, and returns them all.
+func (s *search) level(r Recipe) (forms []Candidate, err error) {
+	pruned, err := s.try(r)
+	// A model that lost too much is narrowed too while nothing fits, so that the nearest miss is a real one.
+	if err == nil && (s.accurate(pruned) || !slices.ContainsFunc(s.tried, s.small)) {
+		err = s.narrow(pruned, r.Tuning)
+	}
+	for _, c := range s.tried {
+		if c.Recipe.Ratio == r.Ratio && c.Recipe.KeepMACs == r.KeepMACs && c.Recipe.Tuning == r.Tuning {
+			forms = append(forms, c)
+		}
+	}
+	return forms, err
 }
 
 // pruning returns the recipe that keeps about a share of what is to be minimised. A layer's weights shrink with both its
@@ -142,7 +156,7 @@ func (s *search) narrow(float Candidate, t Training) error {
 	t.Epochs = (t.Epochs + 1) / 2
 	eight := []Recipe{{Bits: 8}, {Bits: 8, Repair: t}}
 	fewer := []Recipe{{Bits: 4}, {Bits: 4, Repair: t}, {Bits: 4, Shared: true, Repair: t}, {Bits: 4.8}, {Bits: 6.4}}
-	if !s.accurate(float) { // then only the size is in question
+	if !s.accurate(float) && float != s.Original { // then only the size is in question
 		eight, fewer = nil, fewer[:1]
 	}
 	best, err := s.firstAccurate(float, eight)

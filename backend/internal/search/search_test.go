@@ -3,6 +3,7 @@ package search
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +15,7 @@ type world struct {
 	cliff, fourBits float64
 	left            time.Duration
 	fault           error
-	tries           int
+	tries, overhead int
 }
 
 func share(r Recipe) float64 {
@@ -29,7 +30,7 @@ func (w *world) measure(r Recipe) Candidate {
 	if bits == 0 {
 		bits = 32
 	}
-	c := Candidate{Recipe: r, Bytes: int(1000 * share(r) * bits), MACs: int64(1e6 * share(r)), Milliseconds: share(r) * max(bits, 16)}
+	c := Candidate{Recipe: r, Bytes: w.overhead + int(1000*share(r)*bits), MACs: int64(1e6 * share(r)), Milliseconds: share(r) * max(bits, 16)}
 	c.Drop = max(0, 20*(w.cliff-share(r)))
 	if r.Bits == 4 && r.Repair.Epochs == 0 {
 		c.Drop += w.fourBits
@@ -128,5 +129,14 @@ func TestRecipeText(t *testing.T) {
 	names := Names{"base", "data", "small"}
 	if got := r.Text(names); got != strings.Join(want, "\n") || (Recipe{}).Text(names) != "small = base" {
 		t.Error(got)
+	}
+}
+
+func TestTrainsNoShareThatCannotFit(t *testing.T) {
+	// 4 bits take 1,500 bytes more than the first guess allows for.
+	w := &world{cliff: 0.9, overhead: 1500, left: 3 * time.Minute}
+	tried, finished, _ := w.search(Budget{0.5, none, 2000, Bytes})
+	if !finished || len(tried) < 5 || slices.ContainsFunc(tried[4:], func(c Candidate) bool { return c.Recipe.Ratio < tried[3].Recipe.Ratio }) {
+		t.Errorf("%v: it tried %+v", finished, tried)
 	}
 }
