@@ -32,7 +32,7 @@ func (c *compiler) planFloats(v floatConvolution, images int) {
 	switch s := v.sweep; {
 	case suitsWinograd(s, v.filters, images):
 		v.winograd(c)
-	case suitsStencil(s, v.filters) && v.output.Addend == nil && v.places == packedLayout(s.out, s.channels):
+	case suitsStencil(s, v.filters) && v.places == packedLayout(s.out, s.channels):
 		c.stencil(v)
 	default:
 		v.direct(c)

@@ -51,18 +51,30 @@ func (r *stencilRows[T]) window(row int) (w micro.Window[T], place int) {
 }
 
 // each appends a stage that visits every row.
-func (r *stencilRows[T]) each(c *compiler, visit func(w micro.Window[T], place int)) {
-	c.parallel(r.count, func(_ *worker, i int) {
+func (r *stencilRows[T]) each(c *compiler, visit func(thread *worker, w micro.Window[T], place int)) {
+	c.parallel(r.count, func(thread *worker, i int) {
 		for row, end := r.span(i); row < end; row++ {
-			visit(r.window(row))
+			w, place := r.window(row)
+			visit(thread, w, place)
 		}
 	})
 }
 
+// stencil takes an addend too, in a pass of its own over each row. Leaving those convolutions to the product, which
+// rounds differently, would make a result depend on whether its add was fused.
 func (c *compiler) stencil(v floatConvolution) {
 	matrix := pack[float32](c, v.filters, v.filters.cells)
-	newStencilRows(v.sweep, v.source.values, 0).each(c, func(w micro.Window[float32], place int) {
-		c.micro.Stencil(micro.Stencil{Window: w, Weights: matrix.group(0), Output: v.output.From(place, 0)}, 0, v.filters.columns)
+	sums := reserve[float32](&c.localPlan, v.places.row)
+	newStencilRows(v.sweep, v.source.values, 0).each(c, func(thread *worker, w micro.Window[float32], place int) {
+		out := v.output.From(place, 0)
+		p := micro.Stencil{Window: w, Weights: matrix.group(0), Output: out}
+		if out.Addend == nil {
+			c.micro.Stencil(p, 0, v.filters.columns)
+			return
+		}
+		p.Output = micro.FloatOutput{Y: sums.in(&thread.local), Bias: out.Bias, Floor: linear}
+		c.micro.Stencil(p, 0, v.filters.columns)
+		c.addUpTo(micro.Add{A: p.Output.Y, B: out.Addend, Y: out.Y, Floor: out.Floor}, out.Ceiling, 0, sums.len)
 	})
 }
 
@@ -107,7 +119,7 @@ func (c *compiler) intStencil(v intConvolution, x []int8, zero int32) {
 			to[j/micro.Panel].Set(j%micro.Panel, f.values[j*f.columnStep:], out.Bias[j], out.Multiplier[j])
 		}
 	})
-	newStencilRows(v.sweep, x, int8(zero)).each(c, func(w micro.Window[int8], place int) {
+	newStencilRows(v.sweep, x, int8(zero)).each(c, func(_ *worker, w micro.Window[int8], place int) {
 		c.micro.IntStencil(micro.IntStencil{Window: w, Zero: zero, Panels: panels.in(home), Y: out.Y[place:], Rounding: out.Rounding}, 0, f.columns)
 	})
 }

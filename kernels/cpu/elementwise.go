@@ -17,13 +17,17 @@ func flat[P any](c *compiler, kernel micro.Kernel[P], p P, n int, problems ...er
 
 func (c *compiler) add(o *kernels.Add) error {
 	p := micro.Add{A: floats(o.A), B: floats(o.B), Y: floats(o.Y), Floor: floor(o.Activation)}
-	clip := micro.Function{X: p.Y, Y: p.Y, Beta: ceiling(o.Activation)}
-	c.spans(o.Y.Len(), grain, func(_ *worker, lo, hi int) {
-		if c.micro.Add(p, lo, hi); clip.Beta != 0 {
-			c.micro.Functions[kernels.Clip](clip, lo, hi)
-		}
-	})
+	most := ceiling(o.Activation)
+	c.spans(o.Y.Len(), grain, func(_ *worker, lo, hi int) { c.addUpTo(p, most, lo, hi) })
 	return holds(kernels.F32, o.Y.Len(), o.A, o.B, o.Y)
+}
+
+// addUpTo adds, and keeps the sums to a ceiling unless that is zero.
+func (d *device) addUpTo(p micro.Add, ceiling float32, lo, hi int) {
+	d.micro.Add(p, lo, hi)
+	if ceiling != 0 {
+		d.micro.Functions[kernels.Clip](micro.Function{X: p.Y, Y: p.Y, Alpha: p.Floor, Beta: ceiling}, lo, hi)
+	}
 }
 
 func (c *compiler) reluGrad(o *kernels.ReLUGrad) error {
