@@ -94,7 +94,7 @@ func (s *search) stages() int {
 	}
 	judged, moments := s.Method == Auto || s.wants(s.CorrectBias), count(s.wants(s.Adapt) || s.wants(s.CorrectBias), 1)
 	return 3 + moments + count(judged, 2) + count(s.Method == Auto, len(methods)-1) +
-		count(s.Budget != 0, moments+3) + count(s.equalizes() && s.Equalize == ByMethod, 2)
+		count(s.Budget != 0, moments+3) + count(s.equalizes() && s.Equalize == ByMethod, 6)
 }
 
 // stages reports several jobs as one, with an equal share for each.

@@ -102,32 +102,53 @@ func (s *search) run(ctx context.Context, p *plan, given map[string]float64) (_ 
 func (s *search) equalizes() bool { return s.wants(s.Equalize) && s.Table == nil }
 
 // equalize returns the plan with its channels evened out, unless the method is to decide and finds that no better.
-// That trial has no other repair, and the ranges of the survey.
 func (s *search) equalize(ctx context.Context, p *plan) (*plan, error) {
 	even, changed, err := p.equalized(s.survey, s.widths, s.OneScale)
 	if err != nil || changed == 0 {
 		return p, err
 	}
-	if s.Equalize == ByMethod {
-		bounds := map[string]*runner.Histogram{}
-		for name, channels := range s.survey {
-			bounds[name] = channels.Histogram()
-		}
-		var divergences [2]float64
-		for i, tried := range []*plan{p, even} {
-			q, err := tried.apply(tried.spans(bounds, minmax), tried.nearestFilters(s.widths, s.OneScale))
-			if err != nil {
-				return nil, err
-			} else if divergences[i], err = s.measure(ctx, q); err != nil {
+	gains := s.Equalize != ByMethod
+	// The survey's ranges cost nothing, but outliers can make them so coarse that their noise hides the gain.
+	for _, by := range []method{minmax, clipping} {
+		if !gains {
+			if gains, err = s.gains(ctx, p, even, by); err != nil {
 				return nil, err
 			}
 		}
-		if divergences[0] <= divergences[1] {
-			return p, nil
-		}
+	}
+	if !gains {
+		return p, nil
 	}
 	s.equalized = changed
 	return even, nil
+}
+
+// gains reports whether one plan does better than another, with the ranges of a method and no other repair.
+func (s *search) gains(ctx context.Context, before, after *plan, by method) (_ bool, err error) {
+	var divergences [2]float64
+	for i, p := range []*plan{before, after} {
+		histograms := map[string]*runner.Histogram{}
+		for name, channels := range s.survey {
+			histograms[name] = channels.Histogram()
+		}
+		if by.name != minmax.name {
+			if histograms, err = s.histograms(ctx, p, s.judge.images); err != nil {
+				return false, err
+			}
+		}
+		q, err := p.apply(p.spans(histograms, by), p.nearestFilters(s.widths, s.OneScale))
+		if err != nil {
+			return false, err
+		} else if divergences[i], err = s.measure(ctx, q); err != nil {
+			return false, err
+		}
+	}
+	return divergences[1] < divergences[0], nil
+}
+
+func (s *search) histograms(ctx context.Context, p *plan, images *data.Images) (map[string]*runner.Histogram, error) {
+	job := runner.Calibrate{Model: p.float, Images: images, Values: slices.Collect(maps.Values(p.measuredAt)), Survey: s.survey}
+	return runner.Do(ctx, s.runner, job, s.progress.next())
 }
 
 // choose rounds the weights of a plan, and returns the candidate of the best method.
@@ -136,8 +157,7 @@ func (s *search) choose(ctx context.Context, p *plan, moments map[string]*runner
 	if err != nil {
 		return nil, err
 	}
-	job := runner.Calibrate{Model: p.float, Images: s.images, Values: slices.Collect(maps.Values(p.measuredAt)), Survey: s.survey}
-	histograms, err := runner.Do(ctx, s.runner, job, s.progress.next())
+	histograms, err := s.histograms(ctx, p, s.images)
 	if err != nil {
 		return nil, err
 	}

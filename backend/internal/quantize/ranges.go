@@ -15,9 +15,11 @@ type method struct {
 
 var minmax = method{"minmax", func(h *runner.Histogram) span { return span{h.Min, h.Max} }}
 
+var clipping = method{"percentile", percentile}
+
 var methods = []method{
 	minmax,
-	{"percentile", percentile},
+	clipping,
 	{"entropy", func(h *runner.Histogram) span { return cheapest(h, lostInformation) }},
 	{"mse", func(h *runner.Histogram) span { return cheapest(h, squaredError) }},
 }
