@@ -23,7 +23,7 @@ func constrained(x, rounded *kernels.Tensor) (typed *kernels.Tensor, arguments [
 
 func (b *builder) mask(o *kernels.Mask) {
 	typed, list := constrained(o.X, o.Rounded)
-	b.eachValue(source.Optim, "mask", typed, append(list, o.Keep)...)
+	b.eachValue(source.Optim, "apply_mask", typed, append(list, o.Keep)...)
 }
 
 func (b *builder) tie(o *kernels.Tie) {

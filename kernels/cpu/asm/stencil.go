@@ -178,7 +178,8 @@ func (w byteWindow) feed(padding bool) {
 	value := func(r int) reg.VecVirtual {
 		v := x.YMM()
 		if padding {
-			x.VPBROADCASTW(number("Zero"), v)
+			x.VBROADCASTSS(number("Zero"), v)
+			x.VPACKSSDW(v, v, v)
 			return v
 		}
 		x.VPMOVSXBW(through(w.rows[r]), part(v, w.half))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -79,16 +78,8 @@ func New(lib *library.Library) (*Compiler, error) {
 // Version returns the compiler's version, such as "13.0".
 func (c *Compiler) Version() string { return fmt.Sprintf("%d.%d", c.Major, c.Minor) }
 
-// compiling keeps to one compilation at a time: NVRTC 13 has crashed with two at once in one process.
-var compiling sync.Mutex
-
 // Compile returns the machine code of a source for an architecture, such as 90 for sm_90, and the compiler's messages.
 func (c *Compiler) Compile(name, source string, arch int, options ...string) (cubin []byte, log string, err error) {
-	compiling.Lock()
-	defer compiling.Unlock()
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-
 	var program uintptr
 	if status := c.create(&program, source, name, 0, 0, 0); status != 0 {
 		return nil, "", fmt.Errorf("NVRTC refuses %s: %s", name, c.describe(status))

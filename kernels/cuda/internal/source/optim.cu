@@ -156,7 +156,8 @@ KERNEL precondition_right(unsigned outputs, unsigned places, unsigned padded, un
 
 #define LIST_ARGUMENTS Values *values, Floats *wide
 
-KERNEL mask(unsigned count, LIST_ARGUMENTS, const Bytes* keep) {
+// NVRTC 13 crashes for sm_75 on a kernel that is called just "mask".
+KERNEL apply_mask(unsigned count, LIST_ARGUMENTS, const Bytes* keep) {
   const unsigned i = thread_index();
   if (i >= count) return;
   const Bytes kept = keep[i];
