@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"pith/kernels"
 )
 
 // The rules by which quantization-aware training chooses a clipping range.
@@ -28,11 +30,11 @@ var (
 
 // The elements of a quantizer's RangeState.
 const (
-	RangeScale  = iota // the clipping range that evaluation uses
-	RangeWeight        // the moving average's divisor
-	RangeSum           // its dividend
-	RangeSteps         // how many batches it has seen
-	RangeLen
+	RangeScale  = kernels.RangeScale  // the clipping range that evaluation uses
+	RangeWeight = kernels.RangeWeight // the moving average's divisor
+	RangeSum    = kernels.RangeSum    // its dividend
+	RangeSteps  = kernels.RangeSteps  // how many batches it has seen
+	RangeLen    = kernels.RangeLen
 )
 
 // RangeWindowLen is how many batches RangeAbsMax remembers.
@@ -70,7 +72,7 @@ func (m *Model) RoundedWeights(l *Layer) (steps, scales *Tensor) {
 }
 
 // LeastRange is the floor of every clipping range, which keeps the steps of dead filters and layers finite.
-const LeastRange = 1e-10
+const LeastRange = kernels.LeastRange
 
 // RealWeights returns the numbers that a conv or dense layer multiplies by, whether it is float, fake-quantized or integer.
 func (m *Model) RealWeights(l *Layer) *Tensor {
