@@ -18,7 +18,7 @@ CUDA_RUN ?=
 include kernels/cuda/cuda.mk
 
 # pith and pith-cuda work together only if they were built from the same source.
-SOURCE_SUM = $(shell find backend kernels go.mod -type f \( -name '*.go' -o -name '*.s' -o -name '*.cu*' -o -name go.mod \) \
+SOURCE_SUM = $(shell find backend internal kernels go.mod -type f \( -name '*.go' -o -name '*.s' -o -name '*.cu*' -o -name go.mod \) \
 	! -name '*_test.go' | LC_ALL=C sort | xargs cat | cksum | cut -d' ' -f1)
 BUILD = go build -ldflags '-s -w -X pith/backend/internal/link.Build=$(SOURCE_SUM)'
 WASM = GOOS=js GOARCH=wasm
@@ -78,6 +78,8 @@ test-wide:
 	BOCHS_CPU=sapphire_rapids $(BOCHS_TEST) -run '$(WIDE_TESTS)' -sets avx512vnni,avx512,avxvnni,avx2,portable
 	BOCHS_CPU=arrow_lake $(BOCHS_TEST) -run WideSetsInEveryTile -sets avxvnni,avx2,portable
 
+# The linter's cache holds absolute paths, so one that two checkouts share reports false faults.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint-cache
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
