@@ -28,7 +28,7 @@ func (b *block) Render() app.UI {
 	if rendered {
 		content = append(content, &prose{Page: p, Block: b.Block})
 	} else {
-		content = append(content, &editor{Page: p, Block: b.Block, ErrorLine: b.errorLine(), Focus: b.Focus})
+		content = append(content, &editor{Page: p, Block: b.Block, Problem: b.problem(), Focus: b.Focus})
 	}
 	if isCell {
 		content = append(content, outputs(p, id), runState(b.State))
@@ -61,12 +61,13 @@ func (b *block) mainTool() app.HTMLButton {
 	return tool("edit", "Edit this text", func() { b.Page.write(b.Block.ID) })
 }
 
-// errorLine returns the line to mark, or 0. After an edit the line may be another, so a stale cell has none.
-func (b *block) errorLine() int {
+// problem returns the fault to underline. After an edit the line of a run's error may be another, so a stale cell has
+// only the fault in its syntax.
+func (b *block) problem() protocol.Problem {
 	for _, output := range b.Page.Outputs[b.Block.ID] {
 		if output.Kind == protocol.KindError && !b.State.Stale {
-			return output.Line
+			return protocol.Problem{Text: output.Text, Line: output.Line, Column: output.Column}
 		}
 	}
-	return 0
+	return b.State.Problem
 }

@@ -3,8 +3,8 @@ package app
 import (
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
-	"pith/app/plot"
 	"pith/backend/protocol"
+	"pith/internal/plot"
 )
 
 func (*output) charts(o protocol.Output) app.UI {

@@ -4,6 +4,7 @@ import (
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
 	"pith/backend/notebook"
+	"pith/backend/protocol"
 )
 
 // editors returns the object that static/editor/editor.js defines.
@@ -12,10 +13,11 @@ func editors() app.Value { return app.Window().Get("pithEditor") }
 // editor is the element that a block's CodeMirror view is put into. go-app never sees its children.
 type editor struct {
 	app.Compo
-	Page      *page
-	Block     notebook.Block
-	ErrorLine int
-	Focus     bool
+	Page  *page
+	Block notebook.Block
+	// Problem is the fault to underline.
+	Problem protocol.Problem
+	Focus   bool
 }
 
 func (e *editor) Render() app.UI { return app.Div().Class("editor") }
@@ -29,26 +31,10 @@ func (e *editor) OnUpdate(app.Context) {
 		return
 	}
 	// The text comes from the page, because a key may have been pressed since this component was drawn.
-	editors().Call("show", e.JSValue(), id, string(e.Block.Kind), p.Blocks[i].Source, e.ErrorLine)
+	editors().Call("show", e.JSValue(), id, string(e.Block.Kind), p.Blocks[i].Source, e.Problem.Line)
 	if p.focus == id {
 		p.focus = ""
 		editors().Call("focus", id)
 		p.ctx.Dispatch(nil) // Focus must be false again before it can next become true.
-	}
-}
-
-// editorEvent handles a change or a key in a block's editor.
-func (p *page) editorEvent(event, id, text string) {
-	switch event {
-	case "change":
-		p.edit(notebook.Edit{Op: notebook.SetSource, ID: id, Source: text})
-	case "run":
-		p.run(id)
-	case "advance":
-		p.run(id)
-		p.advance(id)
-	case "leave":
-		delete(p.writing, id)
-		app.Window().GetElementByID(id).Call("querySelector", ".tool.main").Call("focus")
 	}
 }

@@ -17,7 +17,7 @@ type inserter struct {
 
 func (i *inserter) Render() app.UI {
 	return app.Div().Class("inserter", classIf(i.Last, "last")).Body(
-		button("add", "Cell", func() { i.Page.insert(notebook.Cell, i.After) }).Title("Add a cell here"),
-		button("add", "Text", func() { i.Page.insert(notebook.Prose, i.After) }).Title("Add text here"),
+		button("add", "Cell", func() { i.Page.insert(notebook.Cell, i.After, "") }).Title("Add a cell here"),
+		button("add", "Text", func() { i.Page.insert(notebook.Prose, i.After, "") }).Title("Add text here"),
 	)
 }

@@ -56,15 +56,18 @@ type output struct {
 
 // drawers holds a function for each kind of output.
 var drawers = map[protocol.OutputKind]func(*output, protocol.Output) app.UI{
-	protocol.KindText:   (*output).text,
-	protocol.KindNote:   func(_ *output, o protocol.Output) app.UI { return note(o.Text) },
-	protocol.KindError:  (*output).failure,
-	protocol.KindTable:  (*output).table,
-	protocol.KindChart:  (*output).charts,
-	protocol.KindTensor: (*output).tensor,
-	protocol.KindCheck:  (*output).check,
-	protocol.KindParam:  (*output).param,
-	protocol.KindFile:   (*output).file,
+	protocol.KindText:      (*output).text,
+	protocol.KindNote:      func(_ *output, o protocol.Output) app.UI { return note(o.Text) },
+	protocol.KindError:     (*output).failure,
+	protocol.KindTable:     (*output).table,
+	protocol.KindChart:     (*output).charts,
+	protocol.KindTensor:    (*output).tensor,
+	protocol.KindCheck:     (*output).check,
+	protocol.KindParam:     (*output).param,
+	protocol.KindFile:      (*output).file,
+	protocol.KindGraph:     (*output).graph,
+	protocol.KindPictures:  (*output).pictures,
+	protocol.KindConfusion: (*output).confusion,
 }
 
 func (c *output) Render() app.UI {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
-	"pith/app/markdown"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
+	"pith/internal/markdown"
 )
 
 // page is the state of one tab.
@@ -25,6 +25,8 @@ type page struct {
 	base, name, build string
 	// workspace is the path of the notebook's workspace under the route of files.
 	workspace string
+	// readOnly says that the tab came by a read-only link, and may change and run nothing.
+	readOnly bool
 
 	ctx    app.Context
 	socket app.Value
@@ -47,7 +49,7 @@ func newPage(ctx app.Context) *page {
 		return app.Window().Get("document").Get("documentElement").Get("dataset").Get(name).String()
 	}
 	p := &page{ctx: ctx, base: setting("base"), name: setting("notebook"), build: setting("build"), writing: map[string]bool{}}
-	p.workspace = setting("workspace")
+	p.workspace, p.readOnly = setting("workspace"), setting("access") == "read"
 	p.prose = markdown.New(p.base+"/files", setting("folder"))
 	return p
 }
@@ -101,10 +103,11 @@ func (p *page) edit(e notebook.Edit) {
 	})
 }
 
-func (p *page) insert(kind notebook.Kind, after string) {
+// insert adds a block below another, and puts the caret in it.
+func (p *page) insert(kind notebook.Kind, after, source string) {
 	id := protocol.NewID()
 	p.write(id)
-	p.edit(notebook.Edit{Op: notebook.Insert, ID: id, Kind: kind, After: after})
+	p.edit(notebook.Edit{Op: notebook.Insert, ID: id, Kind: kind, Source: source, After: after})
 }
 
 // write opens a block's editor, and puts the caret there.
@@ -162,7 +165,7 @@ func (p *page) advance(id string) {
 	if next := slices.IndexFunc(below, func(b notebook.Block) bool { return b.Kind == notebook.Cell }); next >= 0 {
 		p.focus = below[next].ID
 	} else if p.Blocks[i].Kind == notebook.Cell && p.Blocks[i].Source != "" && len(below) == 0 {
-		p.insert(notebook.Cell, id)
+		p.insert(notebook.Cell, id, "")
 	}
 }
 

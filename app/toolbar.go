@@ -20,6 +20,7 @@ func toolbar(p *page) app.UI {
 		app.Span().Class("spacer"),
 		app.Span().Class("status device").Hidden(p.State.Device == "").Attr("title", p.State.Device).
 			Body(icon("device"), app.Span().Text(p.State.Device)),
+		&share{Page: p},
 		button("stop", "Interrupt", p.command(protocol.ActionInterrupt)).Disabled(!p.Connected || !p.busy()),
 		button("run-all", "Run all", runAll).Class("primary").Disabled(!p.Connected || p.busy()),
 	)

@@ -14,17 +14,25 @@ import (
 // formatKey is the field metadata that holds a column's Format.
 const formatKey = "pith.format"
 
-// Arrow returns the table as one complete Arrow IPC stream, with float64 and UTF-8 columns.
+// arrowType returns the type of the values of a column.
+func (f Format) arrowType() arrow.DataType {
+	switch f {
+	case FormatText:
+		return arrow.BinaryTypes.String
+	case FormatPNG:
+		return arrow.BinaryTypes.Binary
+	}
+	return arrow.PrimitiveTypes.Float64
+}
+
+// Arrow returns the table as one complete Arrow IPC stream, with float64, UTF-8 and binary columns.
 func (t *Table) Arrow() ([]byte, error) {
 	fields := make([]arrow.Field, len(t.Columns))
 	for i, c := range t.Columns {
 		fields[i] = arrow.Field{
 			Name:     c.Name,
-			Type:     arrow.PrimitiveTypes.Float64,
+			Type:     c.Format.arrowType(),
 			Metadata: arrow.NewMetadata([]string{formatKey}, []string{string(c.Format)}),
-		}
-		if c.Format == FormatText {
-			fields[i].Type = arrow.BinaryTypes.String
 		}
 	}
 	schema := arrow.NewSchema(fields, nil)
@@ -34,6 +42,8 @@ func (t *Table) Arrow() ([]byte, error) {
 		switch b := builder.Field(i).(type) {
 		case *array.StringBuilder:
 			b.AppendValues(c.Texts, nil)
+		case *array.BinaryBuilder:
+			b.AppendStringValues(c.Texts, nil)
 		case *array.Float64Builder:
 			b.AppendValues(c.Numbers, nil)
 		}
@@ -67,11 +77,7 @@ func ReadArrow(stream []byte) (*Table, error) {
 		if i := field.Metadata.FindKey(formatKey); i >= 0 {
 			c.Format = Format(field.Metadata.Values()[i])
 		}
-		want := arrow.FLOAT64
-		if c.Format == FormatText {
-			want = arrow.STRING
-		}
-		if field.Type.ID() != want {
+		if field.Type.ID() != c.Format.arrowType().ID() {
 			return nil, fmt.Errorf("column %q holds %v, which its format %q does not", field.Name, field.Type, c.Format)
 		}
 		t.Columns = append(t.Columns, c)
@@ -82,6 +88,10 @@ func ReadArrow(stream []byte) (*Table, error) {
 			switch values := values.(type) {
 			case *array.Float64:
 				c.Numbers = append(c.Numbers, values.Float64Values()...)
+			case *array.Binary:
+				for row := range values.Len() {
+					c.Texts = append(c.Texts, string(values.Value(row)))
+				}
 			case *array.String:
 				for row := range values.Len() {
 					c.Texts = append(c.Texts, strings.Clone(values.Value(row)))

@@ -25,6 +25,22 @@ const (
 	KindParam OutputKind = "param"
 	// KindFile is a file that the cell wrote. Text is its slash-separated path from the workspace, Bytes its size.
 	KindFile OutputKind = "file"
+	// KindGraph is a model's layers, or two models' side by side, as the rows of Table, under the caption Text.
+	KindGraph OutputKind = "graph"
+	// KindPictures is a grid of pictures under the caption Text. Table has a FormatPNG column PictureColumn, and may
+	// have the text columns LabelColumn, DetailColumn and GroupColumn.
+	KindPictures OutputKind = "pictures"
+	// KindConfusion is a confusion matrix with some of the images of each cell, in Table, under the caption Text.
+	KindConfusion OutputKind = "confusion"
+)
+
+// The columns of a KindPictures output: a picture, the words below it, a second line of them, and the heading that
+// it shares with its neighbours.
+const (
+	PictureColumn = "picture"
+	LabelColumn   = "label"
+	DetailColumn  = "detail"
+	GroupColumn   = "group"
 )
 
 // Output is one thing that a cell shows. It is data, never markup or script.
@@ -42,17 +58,6 @@ type Output struct {
 	Bytes  int64   `json:"bytes,omitempty"`
 	// Table travels and is stored as Arrow IPC, beside the JSON of the rest.
 	Table *Table `json:"-"`
-}
-
-// Chart draws columns of a table against another.
-type Chart struct {
-	Title string   `json:"title"`
-	X     string   `json:"x"`
-	Y     []string `json:"y"`
-	// XMax, if set, is where the x axis ends, so that a growing curve fills a fixed frame.
-	XMax float64 `json:"x_max,omitempty"`
-	// Label, if set, names a text column. The rows are then labelled points instead of a line.
-	Label string `json:"label,omitempty"`
 }
 
 // Param describes a notebook parameter. Values are text, as they would follow --set NAME=.

@@ -13,9 +13,16 @@ type Action string
 
 // The actions, with the fields of Command that each reads.
 const (
-	ActionEdit       Action = "edit" // Edit, Serial, Loads
-	ActionRun        Action = "run"  // Cell
-	ActionRunAll     Action = "run_all"
+	ActionEdit   Action = "edit" // Edit, Serial, Loads
+	ActionRun    Action = "run"  // Cell
+	ActionRunAll Action = "run_all"
+	// ActionRunStale runs the stale cells in order, and those that they need and that have not run.
+	ActionRunStale Action = "run_stale"
+	// ActionRestart ends the worker, which gives its memory back. The outputs stay.
+	ActionRestart Action = "restart"
+	// ActionIdentify shows Picture, a file called Name, to each of the notebook's models. The answer comes to this
+	// page alone, as the state and outputs of PictureCell.
+	ActionIdentify   Action = "identify"
 	ActionInterrupt  Action = "interrupt"
 	ActionSetParam   Action = "set_param"   // Name, Value
 	ActionResetParam Action = "reset_param" // Name
@@ -24,6 +31,9 @@ const (
 	ActionUseFile  Action = "use_file"
 )
 
+// PictureCell stands for a cell in the answer to ActionIdentify. No block has this ID.
+const PictureCell = "picture"
+
 // Command goes from a page to the server, as JSON.
 type Command struct {
 	Action Action        `json:"action"`
@@ -31,10 +41,11 @@ type Command struct {
 	// Serial rises with each edit that a page makes.
 	Serial int `json:"serial,omitempty"`
 	// Loads repeats that of the Document that the edit was made on.
-	Loads int    `json:"loads,omitempty"`
-	Cell  string `json:"cell,omitempty"`
-	Name  string `json:"name,omitempty"`
-	Value string `json:"value,omitempty"`
+	Loads   int    `json:"loads,omitempty"`
+	Cell    string `json:"cell,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Value   string `json:"value,omitempty"`
+	Picture []byte `json:"picture,omitempty"`
 }
 
 // Message goes from the server to a page. A connection's first one has both Document and State, and later ones have
@@ -57,9 +68,13 @@ type Document struct {
 // State is everything about an open notebook but its text and its outputs.
 type State struct {
 	// Build identifies the page that the server holds. A page of another build reloads itself.
-	Build  string               `json:"build"`
-	Device string               `json:"device,omitempty"`
-	Cells  map[string]CellState `json:"cells"`
+	Build  string `json:"build"`
+	Device string `json:"device,omitempty"`
+	Memory Memory `json:"memory,omitzero"`
+	// Closed says that the notebook was deleted or renamed through Pith. MovedTo is then its new address, if it has one.
+	Closed  bool                 `json:"closed,omitempty"`
+	MovedTo string               `json:"moved_to,omitempty"`
+	Cells   map[string]CellState `json:"cells"`
 	// Params holds the parameters that are set to something other than their defaults.
 	Params map[string]string `json:"params,omitempty"`
 	Save   SaveStatus        `json:"save"`
@@ -101,6 +116,10 @@ type CellState struct {
 	Stale    bool     `json:"stale,omitempty"`
 	Seconds  float64  `json:"seconds,omitempty"`
 	Progress Progress `json:"progress,omitzero"`
+	// Values lists what the cell's last successful run defined.
+	Values []Value `json:"values,omitempty"`
+	// Problem is a fault in the source as it stands, which was found without running it.
+	Problem Problem `json:"problem,omitzero"`
 }
 
 // Growth adds an output to a cell, or extends one, as an Event does.

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"encoding/base64"
 	"math"
 	"slices"
 	"strconv"
@@ -10,12 +11,13 @@ import (
 // Format says what a column holds and how it is written.
 type Format string
 
-// The formats. A FormatText column holds Texts, and every other holds Numbers.
+// The formats. A FormatText or FormatPNG column holds Texts, and every other holds Numbers.
 const (
 	FormatText    Format = "text"
 	FormatCount   Format = "count"   // 61,706
 	FormatFixed   Format = "fixed"   // 89.05, for accuracies
 	FormatGeneral Format = "general" // 0.01235, to four significant digits
+	FormatPNG     Format = "png"     // each text is the bytes of a PNG file, or is empty
 )
 
 // Table is a list of columns of one length.
@@ -76,8 +78,11 @@ func (t *Table) Append(more *Table) {
 
 // Cell returns the value in a row as it is shown.
 func (c *Column) Cell(row int) string {
-	if c.Format == FormatText {
+	switch c.Format {
+	case FormatText:
 		return c.Texts[row]
+	case FormatPNG:
+		return ""
 	}
 	v := c.Numbers[row]
 	switch {
@@ -91,6 +96,11 @@ func (c *Column) Cell(row int) string {
 		return Count(v)
 	}
 	return strconv.FormatFloat(v, 'g', 4, 64)
+}
+
+// PictureURL returns a data URL of the picture in a row of a FormatPNG column.
+func (c *Column) PictureURL(row int) string {
+	return "data:image/png;base64," + base64.StdEncoding.EncodeToString([]byte(c.Texts[row]))
 }
 
 // Count writes v as a whole number with its digits in threes.

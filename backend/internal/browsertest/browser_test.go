@@ -21,10 +21,10 @@ import (
 )
 
 // patience only ends a step that would otherwise hang.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 // startBrowser starts Chromium with a profile of its own.
-func startBrowser(t *testing.T) context.Context {
+func startBrowser(t testing.TB) context.Context {
 	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(testenv.Program(t, "PITH_TEST_CHROMIUM", "chromium", "chromium-browser", "google-chrome")),
@@ -45,7 +45,7 @@ func startBrowser(t *testing.T) context.Context {
 
 // tab is a page of the browser. When it closes, the test fails if the page logged an error or called another host.
 type tab struct {
-	*testing.T
+	testing.TB
 	ctx   context.Context
 	close func()
 
@@ -54,9 +54,9 @@ type tab struct {
 	outage bool
 }
 
-func openTab(browser context.Context, t *testing.T, address *url.URL) *tab {
+func openTab(browser context.Context, t testing.TB, address *url.URL) *tab {
 	t.Helper()
-	p := &tab{T: t}
+	p := &tab{TB: t}
 	var requests []string
 	ctx, cancel := chromedp.NewContext(browser, chromedp.WithListener(func(event any) {
 		p.mu.Lock()
@@ -105,7 +105,7 @@ func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
-	must(p.T, chromedp.Do(ctx, steps...))
+	must(p.TB, chromedp.Do(ctx, steps...))
 }
 
 // helpers may be used in any expression that a test evaluates.
@@ -113,7 +113,7 @@ const helpers = `
 	const all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
 	const texts = (selector) => all(selector).map((e) => e.innerText.trim());
 	const text = (selector) => texts(selector).join("|");
-	const button = (name) => all("button, a").find((e) => e.textContent === name && !e.disabled);
+	const button = (name) => all("button, a").find((e) => (e.textContent === name || e.ariaLabel === name) && !e.disabled);
 	const cell = (i) => all(".block.cell")[i];
 	const points = () => all(".curve")[0]?.points.length ?? 0;
 `
@@ -125,7 +125,7 @@ func evaluate[T any](p *tab, expression string) (T, error) {
 func value[T any](p *tab, expression string) T {
 	p.Helper()
 	v, err := evaluate[T](p, expression)
-	must(p.T, err)
+	must(p.TB, err)
 	return v
 }
 
@@ -173,18 +173,7 @@ func (p *tab) retype(text string) {
 	p.Helper()
 	value[bool](p, `document.execCommand("selectAll")`)
 	_, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text})
-	must(p.T, err)
-}
-
-// shiftEnter sends the key alone. chromedp.KeyEvent would type a line break as well.
-func (p *tab) shiftEnter() {
-	p.Helper()
-	for _, kind := range []input.DispatchKeyEventType{input.DispatchKeyEventTypeRawKeyDown, input.DispatchKeyEventTypeKeyUp} {
-		_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
-			Type: kind, Key: "Enter", Code: "Enter", WindowsVirtualKeyCode: 13, Modifiers: int64(chromedp.ModifierShift),
-		})
-		must(p.T, err)
-	}
+	must(p.TB, err)
 }
 
 // screenshot saves what the window shows in both colour schemes, if pictures are wanted.
@@ -194,14 +183,14 @@ func (p *tab) screenshot(name string) {
 	if folder == "" {
 		return
 	}
-	must(p.T, os.MkdirAll(folder, 0o777))
+	must(p.TB, os.MkdirAll(folder, 0o777))
 	for _, scheme := range []string{"dark", "light"} {
 		_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 		})
-		must(p.T, err)
+		must(p.TB, err)
 		picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
-		must(p.T, err)
-		must(p.T, os.WriteFile(filepath.Join(folder, name+"-"+scheme+".png"), picture, 0o666))
+		must(p.TB, err)
+		must(p.TB, os.WriteFile(filepath.Join(folder, name+"-"+scheme+".png"), picture, 0o666))
 	}
 }

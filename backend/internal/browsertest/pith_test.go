@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 }
 
 // program builds pith with a fresh page. An overlay puts the page in static/built, so the source tree is not written.
-func program(t *testing.T) string {
+func program(t testing.TB) string {
 	t.Helper()
 	pith := filepath.Join(buildFolder, "pith")
 	buildOnce.Do(func() {
@@ -57,7 +57,7 @@ func program(t *testing.T) string {
 	return pith
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -66,14 +66,14 @@ func must(t *testing.T, err error) {
 
 // served is a running pith serve.
 type served struct {
-	t       *testing.T
+	t       testing.TB
 	folder  string
 	command *exec.Cmd
 	// address is the one that it printed, with the token.
 	address *url.URL
 }
 
-func serve(t *testing.T, folder string, flags ...string) *served {
+func serve(t testing.TB, folder string, flags ...string) *served {
 	t.Helper()
 	s := &served{t: t, folder: folder}
 	s.command = exec.Command(program(t), append([]string{"serve", folder, "--no-browser", "--addr", "127.0.0.1:0", "--device", "cpu"}, flags...)...)
@@ -94,7 +94,7 @@ func serve(t *testing.T, folder string, flags ...string) *served {
 }
 
 // serveNotebook serves a new folder with one notebook, and has it opened.
-func serveNotebook(t *testing.T, text string, flags ...string) *served {
+func serveNotebook(t testing.TB, text string, flags ...string) *served {
 	t.Helper()
 	folder := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(folder, "my notes.pith.md"), []byte(text), 0o666))

@@ -22,7 +22,9 @@ func sections() []section {
 		{"Optimizers", optimFunctions()},
 		{"Measuring", []*function{evaluateFunction(), predictFunction(), benchmarkFunction(), compareFunction(), profileFunction(), programFunction()}},
 		{"Compressing", []*function{quantizeFunction(), fakeQuantizeFunction(), freezeFunction(), pruneFunction(), sparsifyFunction(), clusterFunction(), analyzeFunction(), compressFunction()}},
-		{"Showing and saving", []*function{exportFunction(), reportFunction(), showFunction(), tableFunction(), tensorFunction(), paramFunction(), checkFunction()}},
+		{"Looking inside", slices.Concat(modelViewFunctions(), dataViewFunctions())},
+		{"Showing and saving", slices.Concat([]*function{exportFunction(), reportFunction(), showFunction(), tableFunction()}, plotFunctions(),
+			[]*function{tensorFunction(), paramFunction(), checkFunction()})},
 	}
 }
 
@@ -35,7 +37,7 @@ func classes() []class {
 	} {
 		all = append(all, s.class())
 	}
-	return all
+	return append(all, plotClasses()...)
 }
 
 func functions() []*function {

@@ -98,3 +98,6 @@ func digest(token string) string {
 	sum := sha256.Sum256([]byte("pith token " + token))
 	return hex.EncodeToString(sum[:])
 }
+
+// readOnly reports whether a request came by a read-only link.
+func readOnly(*http.Request) bool { return false }

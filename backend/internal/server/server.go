@@ -117,6 +117,8 @@ var routes = []struct {
 	{http.MethodGet, "/notebook/{path...}", (*Server).serveNotebook},
 	{http.MethodGet, "/ws", (*Server).serveSocket},
 	{http.MethodGet, "/files/{path...}", (*Server).serveFile},
+	{http.MethodGet, "/export/{path...}", (*Server).serveExport},
+	{http.MethodGet, "/catalog", (*Server).serveCatalog},
 	{http.MethodGet, "/static/{path...}", (*Server).serveAsset},
 	{http.MethodGet, healthPath, func(_ *Server, w http.ResponseWriter, _ *http.Request) error {
 		_, err := fmt.Fprintln(w, "ok")

@@ -2,6 +2,8 @@ package store
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 
 	"pith/backend/notebook"
 	"pith/backend/protocol"
@@ -24,6 +26,8 @@ type CellRecord struct {
 	Outdated bool `json:"outdated,omitempty"`
 	// Results lists the keys of the stored results that the cell made or used.
 	Results []string `json:"results,omitempty"`
+	// Values lists what the cell defined.
+	Values []protocol.Value `json:"values,omitempty"`
 }
 
 // Params returns the values that the cell's parameters had.
@@ -108,4 +112,13 @@ func (s *Store) SaveManifest(notebookPath string, m *Manifest) (err error) {
 		file.Cells = append(file.Cells, cell)
 	}
 	return writeSealed(place, file)
+}
+
+// DropManifest forgets the outputs of the notebook at an absolute path. Its results stay.
+func (s *Store) DropManifest(notebookPath string) error {
+	_, place := s.about("manifests", notebookPath)
+	if err := os.Remove(place); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

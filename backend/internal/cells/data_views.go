@@ -1,0 +1,3 @@
+package cells
+
+func dataViewFunctions() []*function { return nil }

@@ -1,0 +1,3 @@
+package cells
+
+func modelViewFunctions() []*function { return nil }

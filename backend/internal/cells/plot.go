@@ -1,0 +1,5 @@
+package cells
+
+func plotFunctions() []*function { return nil }
+
+func plotClasses() []class { return nil }

@@ -1,0 +1,8 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+)
+
+func (s *Server) serveExport(http.ResponseWriter, *http.Request) error { return errors.ErrUnsupported }
