@@ -6,6 +6,7 @@ package markdown
 
 import (
 	"bytes"
+	"cmp"
 	"html"
 	"net/url"
 	"path"
@@ -33,7 +34,34 @@ type Renderer struct {
 // New returns a Renderer that finds relative images and links in folder, under the route files. Other images show
 // their alternative text, because the page loads nothing from outside.
 func New(files, folder string) *Renderer {
-	locate := func(name string) string { return files + path.Join("/", folder, name) }
+	locate := func(name string) url.URL { return url.URL{Path: files + path.Join("/", folder, name)} }
+	return newRenderer(locate, locate)
+}
+
+// Offline returns a Renderer for a page that stands alone. picture gives the data URL of a relative image, or nothing.
+func Offline(picture func(name string) string) *Renderer {
+	return newRenderer(
+		func(name string) url.URL {
+			return url.URL{Scheme: "data", Opaque: cmp.Or(strings.TrimPrefix(picture(name), "data:"), ",")}
+		},
+		func(name string) url.URL { return url.URL{Path: name} },
+	)
+}
+
+// Files returns the relative paths of the images and downloads in some prose, as they are written there.
+func Files(source string) (names []string) {
+	note := func(name string) url.URL {
+		names = append(names, name)
+		return url.URL{}
+	}
+	newRenderer(note, note).HTML(source)
+	return names
+}
+
+// locator gives the address of a file that the prose names by a relative path.
+type locator func(name string) url.URL
+
+func newRenderer(image, download locator) *Renderer {
 	policy := bluemonday.UGCPolicy()
 	policy.AllowElements("kbd")
 	policy.AllowAttrs("start").Matching(regexp.MustCompile(`^\d+$`)).OnElements("ol")
@@ -43,7 +71,7 @@ func New(files, folder string) *Renderer {
 		switch {
 		case source.Scheme == "data":
 		case source.Scheme == "" && source.Host == "":
-			*source = url.URL{Path: locate(source.Path)}
+			*source = image(source.Path)
 		default:
 			*source = url.URL{Scheme: "data", Opaque: ","}
 		}
@@ -51,20 +79,21 @@ func New(files, folder string) *Renderer {
 	return &Renderer{policy: policy, markdown: goldmark.New(
 		goldmark.WithExtensions(extension.Strikethrough, extension.Linkify,
 			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))),
-		goldmark.WithParserOptions(parser.WithAutoHeadingID(), parser.WithASTTransformers(util.Prioritized(fileLinks(locate), 0))),
+		goldmark.WithParserOptions(parser.WithAutoHeadingID(), parser.WithASTTransformers(util.Prioritized(fileLinks(download), 0))),
 		goldmark.WithRendererOptions(renderer.WithUnsafe()),
 	)}
 }
 
 // fileLinks makes a download of each relative link, unless it leads to a notebook.
-type fileLinks func(name string) string
+type fileLinks locator
 
 func (locate fileLinks) Transform(document *ast.Document, _ text.Reader, _ parser.Context) {
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if link, ok := node.(*ast.Link); ok && entering {
 			to, err := url.Parse(string(link.Destination))
 			if err == nil && to.Scheme == "" && to.Path != "" && !path.IsAbs(to.Path) && !strings.HasSuffix(to.Path, notebook.Extension) {
-				link.Destination = []byte((&url.URL{Path: locate(to.Path)}).EscapedPath())
+				address := locate(to.Path)
+				link.Destination = []byte(address.EscapedPath())
 			}
 		}
 		return ast.WalkContinue, nil

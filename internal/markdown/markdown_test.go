@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -44,5 +45,19 @@ func TestNothingActiveSurvives(t *testing.T) {
 		if got := r.HTML(source); strings.Contains(got, forbidden) {
 			t.Errorf("HTML(%q) = %q", source, got)
 		}
+	}
+}
+
+func TestFiles(t *testing.T) {
+	got := Files("[a](<out/é 1.csv>) [b](next.pith.md) [c](https://example.org/c) [d](#top) ![e](e.png) <img src=f.jpg> `![g](g.png)`")
+	if want := []string{"out/é 1.csv", "e.png", "f.jpg"}; !slices.Equal(got, want) {
+		t.Errorf("the files are %q, not %q", got, want)
+	}
+}
+
+func TestOfflinePicturesAreInlined(t *testing.T) {
+	r := Offline(func(name string) string { return map[string]string{"a.png": "data:image/png;base64,AAAA"}[name] })
+	if got, want := r.HTML("![a](a.png)![b](b.png)"), `<img src="data:image/png;base64,AAAA" alt="a"><img src="data:," alt="b">`; !strings.Contains(got, want) {
+		t.Errorf("%s lacks %s", got, want)
 	}
 }
