@@ -85,6 +85,10 @@ func (d *Data) adoptClasses(m *model.Model) ([]int32, error) {
 	return places, nil
 }
 
+// Places returns the model's output for each of the data's classes, as For matches them. A class that has no images
+// may have none, which is -1.
+func (d *Data) Places(m *model.Model) ([]int32, error) { return d.clone().adoptClasses(m) }
+
 // firstFew lists the start of some names, each as show gives it.
 func firstFew(names []string, show func(string) string) string {
 	const few = 10

@@ -65,10 +65,15 @@ func (w Watch) ForCropping(s *Images, in model.Input) (*Images, error) {
 	if s == nil {
 		return nil, nil
 	}
+	return w.PartForCropping(s, s, in)
+}
+
+// PartForCropping returns some of a list's images as ForCropping gives them for the whole list, and fits no others.
+func (w Watch) PartForCropping(s, whole *Images, in model.Input) (*Images, error) {
 	frame := picture.FrameOf(in).Whole()
-	own, same := cmp.Or(s.original, s).Shape, true
-	if s.photos != nil {
-		own, same = commonShape(s.photos)
+	own, same := cmp.Or(whole.original, whole).Shape, true
+	if whole.photos != nil {
+		own, same = commonShape(whole.photos)
 		same = same && own.H <= frame.Shape.H && own.W <= frame.Shape.W
 	}
 	if same {
@@ -93,7 +98,7 @@ func (w Watch) fit(s *Images, frame picture.Frame) (*Images, error) {
 	if w.Context == nil {
 		w = s.watch
 	}
-	out := &Images{Shape: frame.Shape, Labels: s.Labels, photos: s.photos, frame: frame, cache: s.cache, watch: w}
+	out := &Images{Shape: frame.Shape, Labels: s.Labels, names: s.names, photos: s.photos, frame: frame, cache: s.cache, watch: w}
 	// source has the wanted pixels if ready is set, and otherwise is what they are made from.
 	source, ready := s, s.frame == frame
 	if s.photos == nil {
@@ -212,6 +217,11 @@ func ReadImage(contents []byte, in model.Input) (*Images, error) {
 	if err != nil {
 		return nil, err
 	}
+	return FitPicture(p, in)
+}
+
+// FitPicture is ReadImage for a picture that is decoded already.
+func FitPicture(p picture.Picture, in model.Input) (*Images, error) {
 	frame := picture.FrameOf(in)
 	if err := frame.Check(p.Shape); err != nil {
 		return nil, err

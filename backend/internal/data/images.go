@@ -20,6 +20,8 @@ type Images struct {
 	// Aspects holds each original's width over its height, where ForCropping has stretched them to one shape.
 	Aspects []float32
 
+	// names holds the name of each image's own file, if the images had files of their own.
+	names []string
 	// file holds the pixels of a mapped list. rows, if set, says where each image is in it.
 	file *cache.Blob
 	rows []int32
@@ -43,6 +45,23 @@ func (s *Images) Count() int {
 
 // Mapped reports whether the pixels are in a file, and not in memory.
 func (s *Images) Mapped() bool { return s != nil && s.file != nil }
+
+// Name returns the name of the file that an image came from, or nothing if it had none of its own.
+func (s *Images) Name(image int) string {
+	if s.names == nil {
+		return ""
+	}
+	return s.names[image]
+}
+
+// Pick returns the images at some indices, which must rise.
+func (s *Images) Pick(indices []int) *Images {
+	marks := make([]bool, s.Count())
+	for _, i := range indices {
+		marks[i] = true
+	}
+	return s.filter(marks, true)
+}
 
 // hold gives the list all of a blob as its pixels.
 func (s *Images) hold(blob *cache.Blob) *Images {
@@ -113,7 +132,7 @@ func (s *Images) filter(marks []bool, wanted bool) *Images {
 	}
 	out := *s
 	out.Labels, out.Aspects, out.photos = marked(s.Labels, 1, marks, wanted), marked(s.Aspects, 1, marks, wanted), marked(s.photos, 1, marks, wanted)
-	out.original = s.original.filter(marks, wanted)
+	out.names, out.original = marked(s.names, 1, marks, wanted), s.original.filter(marks, wanted)
 	if s.file == nil {
 		out.Pixels = marked(s.Pixels, s.Shape.Len(), marks, wanted)
 		return &out

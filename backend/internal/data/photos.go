@@ -125,6 +125,7 @@ func (l *loader) decode(part *format.Part, frame picture.Frame) (*Images, []stri
 			problems = append(problems, format.Skipped(part.Pictures[i].Name, f.Problem))
 		} else {
 			s.photos, s.Labels = append(s.photos, photo{&part.Pictures[i], f}), append(s.Labels, part.Labels[i])
+			s.names = append(s.names, part.Pictures[i].Name)
 		}
 	}
 	if s.Count() == 0 {
