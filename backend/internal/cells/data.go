@@ -51,20 +51,25 @@ func (d *dataValue) String() string {
 }
 
 func (d *dataValue) show(c *cell) error {
-	count := func(images *data.Images) []int {
-		counts := make([]int, len(d.Classes))
-		for i := range images.Count() {
-			counts[images.Labels[i]]++
-		}
-		return counts
-	}
-	train, val := count(d.Train), count(d.Val)
+	train, val := d.counts(d.Train), d.counts(d.Val)
 	table := newTableBuilder(countColumn("label"), textColumn("class"), countColumn("train"), countColumn("val"))
 	for label, name := range d.Classes {
 		table.add(label, name, train[label], val[label])
 	}
 	c.showTable(caption(d), table.Table)
-	return nil
+	d.showCounts(c)
+	err := d.showImages(c)
+	d.showSkipped(c)
+	return err
+}
+
+// counts returns how many of the images each class has.
+func (d *dataValue) counts(images *data.Images) []int {
+	counts := make([]int, len(d.Classes))
+	for i := range images.Count() {
+		counts[images.Labels[i]]++
+	}
+	return counts
 }
 
 // caption returns a subject's text without its brackets and type.
@@ -148,6 +153,7 @@ func (c *cell) watchData(function string) (data.Watch, func()) {
 
 func loadDataFunction() *function {
 	place := text("a name or a path")
+	place.choices = data.Names()
 	return &function{
 		name: "load_data",
 		help: "Returns data. [data.md](data.md) describes the named sets and the formats.",

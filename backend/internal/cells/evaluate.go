@@ -13,6 +13,7 @@ import (
 	"pith/backend/internal/score"
 	"pith/backend/internal/store"
 	"pith/backend/protocol"
+	"pith/internal/gallery"
 )
 
 // predictRevision rises whenever the same model and images start to give other logits.
@@ -69,12 +70,14 @@ type evaluation struct {
 	score.Scores
 	k       int
 	classes []string
+	answers *answers
 }
 
 func evaluateFunction() *function {
 	return &function{
 		name: "evaluate",
-		help: "Returns an evaluation of the model on every validation image. An int8 model runs on the integer kernels. The logits are stored.",
+		help: "Returns an evaluation of the model on every validation image. An int8 model runs on the integer kernels. The logits are stored. " +
+			"It is shown with a confusion matrix whose cells open their images.",
 		params: []parameter{
 			{"model", modelKind, "The model to score."},
 			{"data", dataKind, "Its classes are matched to the model's by name."},
@@ -94,7 +97,8 @@ func evaluateFunction() *function {
 				return nil, err
 			}
 			k := min(get[int](a, "top_k"), m.Outputs())
-			return &evaluation{score.Evaluate(logits, images.Labels, k), k, m.classNames()}, nil
+			answers, err := newAnswers(m, d, logits)
+			return &evaluation{score.Evaluate(logits, images.Labels, k), k, m.classNames(), answers}, err
 		},
 	}
 }
@@ -109,7 +113,7 @@ func (e *evaluation) show(c *cell) error {
 		table.add(name, e.Recall[i], e.Precision[i])
 	}
 	c.showTable(caption(e), table.Table)
-	return nil
+	return e.answers.showConfusion(c)
 }
 
 func (e *evaluation) class() class {
@@ -136,12 +140,17 @@ type prediction struct {
 	logits  *array.Array
 	labels  []int32
 	classes []string
+	// images are the data's own, or the one picture as the model took it, in which case file is its path and bgr says
+	// that its colours are in that order.
+	images *data.Images
+	file   string
+	bgr    bool
 }
 
 func predictFunction() *function {
 	return &function{
 		name: "predict",
-		help: "Returns the model's prediction for each image. The logits are stored.",
+		help: "Returns the model's prediction for each image. The logits are stored. It is shown with the picture, or with a sample of the images.",
 		params: []parameter{
 			{"model", modelKind, "Its own preprocessing is applied."},
 			{"images", either(dataKind, text("the path of a picture")), "Of data, the validation part is used, in its order."},
@@ -156,7 +165,13 @@ func predictFunction() *function {
 			if err != nil {
 				return nil, err
 			}
-			return &prediction{toArray(logits), score.Labels(logits), m.classNames()}, nil
+			p := &prediction{logits: toArray(logits), labels: score.Labels(logits), classes: m.classNames()}
+			if d, ok := a.values["images"].(*dataValue); ok {
+				p.images = d.Val
+			} else {
+				p.images, p.file, p.bgr = images, get[string](a, "images"), m.Input.Color == "bgr"
+			}
+			return p, nil
 		},
 	}
 }
@@ -195,6 +210,31 @@ func (p *prediction) String() string {
 		return fmt.Sprintf("<prediction %s (label %d)>", p.names()[0], p.labels[0])
 	}
 	return fmt.Sprintf("<prediction for %s images>", protocol.Count(float64(len(p.labels))))
+}
+
+func (p *prediction) show(c *cell) error {
+	const sampled = 24
+	c.print(p.String())
+	count, classes := len(p.labels), len(p.classes)
+	logits := func(image int) []float64 { return p.logits.Values()[image*classes:][:classes] }
+	if p.file != "" {
+		return c.showGuesses("", p.file, p.images, p.bgr, p.classes, confidences(logits(0)))
+	}
+	chosen := make([]int, min(count, sampled))
+	for i := range chosen {
+		chosen[i] = i * count / len(chosen)
+	}
+	pngs, files, err := thumbnails(p.images, chosen)
+	if err != nil {
+		return err
+	}
+	table := newPictureTable()
+	for i, image := range chosen {
+		label := p.labels[image]
+		table.add(pngs[i], p.classes[label], gallery.Percent(confidences(logits(image))[label]), "", files[i])
+	}
+	c.showPictureTable(fmt.Sprintf("The best guess and its confidence, for %d of %s", len(chosen), gallery.Counted(count, "image")), table)
+	return nil
 }
 
 func (p *prediction) class() class {
