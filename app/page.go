@@ -1,8 +1,9 @@
 // Package app is the notebook page, written with go-app and run as WebAssembly.
 //
 // A page holds a replica of the notebook that the server has open, and the little that is its own, such as which
-// prose is being edited. Components draw it and call its methods. go-app redraws a component only when an exported
+// block is selected. Components draw it and call its methods. go-app redraws a component only when an exported
 // field changes, and compares those deeply, so each is given small values and looks up the large ones in the page.
+// Blocks are many, so they bypass that comparison: see sheet.
 // Everything runs on go-app's one goroutine: callbacks from JavaScript get there through Dispatch.
 package app
 
@@ -10,6 +11,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
@@ -21,8 +23,8 @@ import (
 // page is the state of one tab.
 type page struct {
 	protocol.Replica
-	// What the server wrote on the html element.
-	base, name, build string
+	// What the server wrote on the html element, and in its title.
+	base, name, build, title string
 	// workspace is the path of the notebook's workspace under the route of files.
 	workspace string
 	// readOnly says that the tab came by a read-only link, and may change and run nothing.
@@ -32,32 +34,55 @@ type page struct {
 	socket app.Value
 	// failures counts the connections lost or refused since the last that worked.
 	failures int
-	prose    *markdown.Renderer
+	// asked is when the last command was sent, and redrawDue is set while a redraw waits for its turn.
+	asked     time.Time
+	redrawDue bool
 
-	// writing holds the prose blocks that show their editor.
-	writing map[string]bool
-	// focus is the block whose editor takes the focus when it is next drawn.
+	prose    *markdown.Renderer
+	rendered map[string]renderedProse
+	sheet    *sheet
+	side     sideState
+
+	// selected is the block that the keys act on, and editing says that the caret is in its editor.
+	selected string
+	editing  bool
+	// writing holds the prose blocks that show their editor, and folded the cells that hide their outputs.
+	writing, folded map[string]bool
+	// focus is the block whose editor takes the focus when it is mounted.
 	focus string
-	// deleted holds the edits that put the deleted blocks back, the latest last.
-	deleted []notebook.Edit
-	// following keeps the running cell in view, from "Run all" until the person scrolls or types.
-	following bool
+	// lastKey may be the first half of a shortcut such as "D D".
+	lastKey keyPress
+
+	revisions revisions
+	copied    notebook.Block
+	notice    notice
+	// following is the last cell of a run that is kept in view, until the person scrolls or types.
+	following string
 }
 
 func newPage(ctx app.Context) *page {
-	setting := func(name string) string {
-		return app.Window().Get("document").Get("documentElement").Get("dataset").Get(name).String()
+	setting := func(name string) string { return document().Get("documentElement").Get("dataset").Get(name).String() }
+	p := &page{
+		ctx: ctx, base: setting("base"), name: setting("notebook"), build: setting("build"), title: document().Get("title").String(),
+		workspace: setting("workspace"), readOnly: setting("access") == "read",
+		writing: map[string]bool{}, folded: map[string]bool{}, rendered: map[string]renderedProse{},
 	}
-	p := &page{ctx: ctx, base: setting("base"), name: setting("notebook"), build: setting("build"), writing: map[string]bool{}}
-	p.workspace, p.readOnly = setting("workspace"), setting("access") == "read"
 	p.prose = markdown.New(p.base+"/files", setting("folder"))
+	p.sheet = newSheet(p)
+	p.side.tab = rememberedTab(p.readOnly)
 	return p
 }
+
+func document() app.Value { return app.Window().Get("document") }
 
 // fileLink returns the address of a file of the workspace.
 func (p *page) fileLink(name string) string {
 	return (&url.URL{Path: path.Join(p.base+"/files", p.workspace, name)}).EscapedPath()
 }
+
+// editable reports whether the notebook may be changed, and runnable whether it may be run now.
+func (p *page) editable() bool { return !p.readOnly && !p.State.Closed }
+func (p *page) runnable() bool { return p.editable() && p.Connected }
 
 // busy reports whether any cell is running or waiting to.
 func (p *page) busy() bool {
@@ -73,99 +98,82 @@ func (p *page) cellThatIs(status protocol.Status) string {
 	return ""
 }
 
-// unsaved reports whether closing the tab now could lose something, or hide that it is at risk.
-func (p *page) unsaved() bool {
-	return p.Pending() || p.State.Save == protocol.SaveFailed || p.State.Save == protocol.SaveConflict
+func (p *page) staleCells() []string {
+	var ids []string
+	for _, b := range p.Blocks {
+		if isStale(p.State.Cells[b.ID]) {
+			ids = append(ids, b.ID)
+		}
+	}
+	return ids
 }
 
-// rearrange makes a change that may add, move or remove blocks, and looks after their editors.
+// unsaved reports whether closing the tab now could lose something, or hide that it is at risk.
+func (p *page) unsaved() bool {
+	return p.Pending() || !p.readOnly && (p.State.Save == protocol.SaveFailed || p.State.Save == protocol.SaveConflict)
+}
+
+// idAt returns the ID of the block at a position, and the empty ID beyond either end.
+func (p *page) idAt(i int) string { return blockAt(&p.Notebook, i) }
+
+// block returns the block with an ID, or the zero Block.
+func (p *page) block(id string) notebook.Block {
+	if i := p.Index(id); i >= 0 {
+		return p.Blocks[i]
+	}
+	return notebook.Block{}
+}
+
+// rearrange makes a change to the blocks that did not come from their editors, and looks after those.
 func (p *page) rearrange(change func()) {
 	before := slices.Clone(p.Blocks)
 	change()
-	if slices.EqualFunc(before, p.Blocks, func(a, b notebook.Block) bool { return a.ID == b.ID }) {
+	if slices.Equal(before, p.Blocks) {
 		return
 	}
-	if p.focus == "" { // An editor loses the focus when it moves to another element.
-		p.focus = editors().Call("focused").String()
+	now := make(map[string]notebook.Block, len(p.Blocks))
+	for _, b := range p.Blocks {
+		now[b.ID] = b
 	}
-	for _, b := range before {
-		if p.Index(b.ID) < 0 {
-			editors().Call("drop", b.ID)
+	for _, old := range before {
+		switch b, kept := now[old.ID]; {
+		case !kept:
+			p.forget(old)
+		case b != old:
+			p.sheet.showText(b.ID)
 		}
+	}
+	if len(before) == 0 {
+		p.selected = p.idAt(0)
 	}
 }
 
+// forget lets go of a block that is gone. If it was selected, no other is, so that what the person goes on typing is
+// not taken for commands. The exception is a block with the same text: a restarted server gives every block a new ID.
+func (p *page) forget(gone notebook.Block) {
+	editing := p.editing
+	editors().Call("drop", gone.ID)
+	p.sheet.remove(gone.ID)
+	delete(p.rendered, gone.ID)
+	delete(p.writing, gone.ID)
+	if p.focus == gone.ID {
+		p.focus = ""
+	}
+	if p.selected != gone.ID {
+		return
+	}
+	p.selected = p.idAt(slices.IndexFunc(p.Blocks, func(b notebook.Block) bool {
+		return b.Kind == gone.Kind && b.Source == gone.Source && p.sheet.blocks[b.ID] == nil
+	}))
+	if editing && p.selected != "" {
+		p.write(p.selected)
+	}
+}
+
+// edit makes an edit, and tells the server.
 func (p *page) edit(e notebook.Edit) {
-	p.rearrange(func() {
-		if command, err := p.Edit(e); err == nil { // Otherwise another tab has just deleted the block.
-			p.send(command)
-		}
-	})
-}
-
-// insert adds a block below another, and puts the caret in it.
-func (p *page) insert(kind notebook.Kind, after, source string) {
-	id := protocol.NewID()
-	p.write(id)
-	p.edit(notebook.Edit{Op: notebook.Insert, ID: id, Kind: kind, Source: source, After: after})
-}
-
-// write opens a block's editor, and puts the caret there.
-func (p *page) write(id string) { p.writing[id], p.focus = true, id }
-
-// idAt returns the ID of the block at a position, and the empty ID above the first.
-func (p *page) idAt(i int) string {
-	if i < 0 || i >= len(p.Blocks) {
-		return ""
-	}
-	return p.Blocks[i].ID
-}
-
-func (p *page) moveUp(id string) {
-	p.edit(notebook.Edit{Op: notebook.Move, ID: id, After: p.idAt(p.Index(id) - 2)})
-}
-
-func (p *page) moveDown(id string) {
-	if below := p.idAt(p.Index(id) + 1); below != "" {
-		p.edit(notebook.Edit{Op: notebook.Move, ID: id, After: below})
-	}
-}
-
-func (p *page) remove(id string) {
-	if i := p.Index(id); i >= 0 {
-		b := p.Blocks[i]
-		p.deleted = append(p.deleted, notebook.Edit{Op: notebook.Insert, ID: id, Kind: b.Kind, Source: b.Source, After: p.idAt(i - 1)})
-		p.edit(notebook.Edit{Op: notebook.Delete, ID: id})
-	}
-}
-
-// undelete puts back the block that was deleted last.
-func (p *page) undelete() {
-	if last := len(p.deleted) - 1; last >= 0 {
-		p.edit(p.deleted[last])
-		p.deleted = p.deleted[:last]
-	}
-}
-
-// run runs a cell, or renders prose.
-func (p *page) run(id string) {
-	delete(p.writing, id)
-	if i := p.Index(id); i >= 0 && p.Blocks[i].Kind == notebook.Cell {
-		p.send(protocol.Command{Action: protocol.ActionRun, Cell: id})
-	}
-}
-
-// advance puts the caret in the next cell. After the last cell it adds one, unless that is still empty.
-func (p *page) advance(id string) {
-	i := p.Index(id)
-	if i < 0 {
-		return
-	}
-	below := p.Blocks[i+1:]
-	if next := slices.IndexFunc(below, func(b notebook.Block) bool { return b.Kind == notebook.Cell }); next >= 0 {
-		p.focus = below[next].ID
-	} else if p.Blocks[i].Kind == notebook.Cell && p.Blocks[i].Source != "" && len(below) == 0 {
-		p.insert(notebook.Cell, id, "")
+	if command, err := p.Edit(e); err == nil { // Otherwise another tab has just deleted the block.
+		p.send(command)
 	}
 }
 

@@ -24,9 +24,26 @@ func (p *prose) OnMount(ctx app.Context) { p.OnUpdate(ctx) }
 
 // OnUpdate sets the element's HTML itself. app.Raw would drop whatever follows a stray closing tag.
 func (p *prose) OnUpdate(app.Context) {
-	source := p.Block.Source
-	if strings.TrimSpace(source) == "" {
-		source = "Double-click to write."
+	markup := p.Page.render(p.Block).markup
+	if strings.TrimSpace(p.Block.Source) == "" && p.Page.editable() {
+		markup = "Double-click to write."
 	}
-	p.JSValue().Set("innerHTML", p.Page.prose.HTML(source))
+	p.JSValue().Set("innerHTML", markup)
+}
+
+// renderedProse is what a source looks like.
+type renderedProse struct {
+	source, markup string
+	headings       []heading
+}
+
+// render renders a block's Markdown, once for both the sheet and the outline.
+func (p *page) render(b notebook.Block) renderedProse {
+	r := p.rendered[b.ID]
+	if r.source != b.Source {
+		markup := p.prose.HTML(b.Source)
+		r = renderedProse{b.Source, markup, headingsIn(markup)}
+		p.rendered[b.ID] = r
+	}
+	return r
 }

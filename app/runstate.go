@@ -9,29 +9,37 @@ import (
 	"pith/backend/protocol"
 )
 
+// runView is what the foot of a cell shows of its state.
+type runView struct {
+	status   protocol.Status
+	stale    bool
+	seconds  float64
+	progress protocol.Progress
+}
+
 // runState is the foot of a cell: its progress, or how its last run ended.
-func runState(state protocol.CellState) app.UI {
+func runState(state runView) app.UI {
 	badge := func(tone, text string) app.UI { return app.Span().Class("badge", tone).Text(text) }
 	var parts []app.UI
-	switch state.Status {
+	switch state.status {
 	case protocol.Queued:
 		parts = append(parts, badge("", "Queued"))
 	case protocol.Running:
 		parts = append(parts, badge("running", "Running"))
-		if p := state.Progress; p.Total > 0 {
+		if p := state.progress; p.Total > 0 {
 			parts = append(parts, app.Span().Class("label").Text(p.Label),
 				app.Progress().Aria("label", p.Label).Max(p.Total).Value(p.Done),
 				app.Span().Class("left").Text(progressText(p)))
 		}
 	case protocol.Done:
-		parts = append(parts, icon("check"), app.Span().Text(duration(state.Seconds)))
+		parts = append(parts, icon("check"), app.Span().Text(duration(state.seconds)))
 	case protocol.Failed:
 		parts = append(parts, badge("failed", "Failed"))
 	case protocol.Interrupted:
-		parts = append(parts, badge("", "Interrupted"), app.Span().Text("after "+duration(state.Seconds)))
+		parts = append(parts, badge("", "Interrupted"), app.Span().Text("after "+duration(state.seconds)))
 	}
-	if state.Stale && state.Status != protocol.Queued {
-		parts = append(parts, badge("stale", "Stale"), app.Span().Text("This cell, or something that it uses, has changed since it ran."))
+	if state.stale {
+		parts = append(parts, badge("stale", "Stale"), app.Span().Class("label").Text("This cell, or something that it uses, has changed since it ran."))
 	}
 	return app.Div().Class("run-state").Hidden(len(parts) == 0).Body(parts...)
 }

@@ -11,6 +11,13 @@ import (
 	"pith/backend/protocol"
 )
 
+// progressEvery paces the redraws for a running cell's progress, which would take time from the run. For eagerFor after
+// a command, news is drawn at once.
+const (
+	progressEvery = 500 * time.Millisecond
+	eagerFor      = 500 * time.Millisecond
+)
+
 // connect opens the socket, and opens another whenever it closes.
 func (p *page) connect() {
 	origin := app.Window().Get("location").Get("origin").String()
@@ -19,24 +26,22 @@ func (p *page) connect() {
 	p.socket.Set("binaryType", "arraybuffer")
 
 	var onMessage, onClose app.Func
-	onMessage = p.callback(func(args []app.Value) { p.receive(bytesOf(args[0].Get("data"))) })
+	onMessage = p.handler(func(args []app.Value) bool {
+		p.receive(bytesOf(args[0].Get("data")))
+		return false // It redraws at its own pace.
+	})
 	onClose = p.callback(func([]app.Value) {
 		onMessage.Release()
 		onClose.Release()
 		p.Disconnect()
+		if p.State.Closed {
+			return
+		}
 		p.failures++
 		p.ctx.After(min(time.Duration(p.failures)*250*time.Millisecond, 3*time.Second), func(app.Context) { p.connect() })
 	})
 	p.socket.Set("onmessage", onMessage)
 	p.socket.Set("onclose", onClose)
-}
-
-// callback returns a JavaScript function that calls f on go-app's goroutine, and then redraws.
-func (p *page) callback(f func(args []app.Value)) app.Func {
-	return app.FuncOf(func(_ app.Value, args []app.Value) any {
-		p.ctx.Dispatch(func(app.Context) { f(args) })
-		return nil
-	})
 }
 
 // bytesOf copies a text or a binary message.
@@ -57,6 +62,7 @@ func (p *page) receive(data []byte) {
 		return
 	}
 	p.failures = 0
+	before := p.gist()
 	p.rearrange(func() {
 		for _, command := range p.Receive(message) {
 			p.send(command)
@@ -66,8 +72,59 @@ func (p *page) receive(data []byte) {
 		p.build = p.State.Build // Once is enough.
 		reload()
 	}
-	if p.following {
-		p.ctx.Defer(func(app.Context) { p.follow() })
+	if p.State.MovedTo != "" && !before.closed {
+		app.Window().Get("location").Call("replace", p.State.MovedTo)
+	}
+	now := p.gist()
+	if now != before {
+		document().Set("title", tabTitle(now, p.title))
+	}
+	switch {
+	case now != before || now.running == "" || time.Since(p.asked) < eagerFor:
+		p.showNews()
+	case !p.redrawDue && !hidden():
+		p.redrawDue = true
+		p.later(progressEvery, func() {
+			p.redrawDue = false
+			p.showNews()
+		})
+	}
+}
+
+// gist is the part of the page whose changes are drawn at once, even during a run.
+type gist struct {
+	running, failed string
+	// outputs counts those of the running cell.
+	outputs, blocks   int
+	connected, closed bool
+	save              string
+}
+
+func (p *page) gist() gist {
+	running := p.cellThatIs(protocol.Running)
+	_, save := saveStatus(p)
+	return gist{running, p.cellThatIs(protocol.Failed), len(p.Outputs[running]), len(p.Blocks), p.Connected, p.State.Closed, save}
+}
+
+// tabTitle puts the state of the run before a title, where it shows even in a narrow tab.
+func tabTitle(g gist, title string) string {
+	switch {
+	case g.running != "":
+		return "▶ Running · " + title
+	case g.failed != "":
+		return "✕ Failed · " + title
+	}
+	return title
+}
+
+// showNews redraws the page, and follows the run. A hidden tab does neither until it is shown.
+func (p *page) showNews() {
+	switch {
+	case hidden():
+	case p.following != "":
+		p.afterDrawing(p.follow)
+	default:
+		p.ctx.Dispatch(nil)
 	}
 }
 
@@ -77,6 +134,7 @@ func reload() { app.Window().Get("location").Call("reload") }
 func (p *page) send(command protocol.Command) {
 	const open = 1
 	if data, err := json.Marshal(command); err == nil && p.Connected && p.socket.Get("readyState").Int() == open {
+		p.asked = time.Now()
 		p.socket.Call("send", string(data))
 	}
 }

@@ -2,17 +2,19 @@ package app
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
-	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
 
-// Workbench is the root component: a toolbar above a notebook's blocks.
+// noticeTime is how long a notice stays.
+const noticeTime = 8 * time.Second
+
+// Workbench is the root component: the bars and the side panel around a notebook's blocks.
 type Workbench struct {
 	app.Compo
 	page *page
@@ -20,33 +22,9 @@ type Workbench struct {
 
 // OnMount connects to the server, and listens to the editors and the window.
 func (w *Workbench) OnMount(ctx app.Context) {
-	p := newPage(ctx)
-	w.page = p
-	window := app.Window()
-	window.Set("onclick", nil) // go-app would route every link to this component.
-	window.Set("onpopstate", nil)
-	editors().Call("listen", p.callback(func(args []app.Value) { p.editorEvent(args[0].String(), args[1].String(), args[2].String()) }))
-
-	listen := func(name string, f func(event app.Value)) {
-		window.Call("addEventListener", name, app.FuncOf(func(_ app.Value, args []app.Value) any {
-			f(args[0])
-			return nil
-		}))
-	}
-	for _, name := range []string{"wheel", "touchmove", "pointerdown", "keydown"} {
-		listen(name, func(app.Value) { p.following = false })
-	}
-	listen("beforeunload", func(event app.Value) {
-		if p.unsaved() {
-			event.Call("preventDefault")
-		}
-	})
-	listen("keydown", func(event app.Value) { // Saving is automatic, but the habit would open the browser's dialog.
-		if event.Get("key").String() == "s" && (event.Get("ctrlKey").Truthy() || event.Get("metaKey").Truthy()) {
-			event.Call("preventDefault")
-		}
-	})
-	p.connect()
+	w.page = newPage(ctx)
+	w.page.connect()
+	w.page.listen()
 }
 
 // Render draws the page. Its children keep their positions, because go-app matches them by position.
@@ -55,21 +33,21 @@ func (w *Workbench) Render() app.UI {
 	if p == nil || p.State.Build == "" && p.failures == 0 {
 		return app.Div().Class("loading").Text("Connecting…")
 	}
-	var blocks []app.UI
-	for i, b := range p.Blocks {
-		blocks = append(blocks, &inserter{Page: p, After: p.idAt(i - 1)}, &block{
-			Page: p, Block: b, State: p.State.Cells[b.ID], Extent: extentOf(p.Outputs[b.ID]), Params: p.State.Params,
-			First: i == 0, Last: i == len(p.Blocks)-1, Writing: p.writing[b.ID], Focus: p.focus == b.ID, Connected: p.Connected,
-		})
+	p.sheet.refresh()
+	var top app.UI = app.Div().Class("gap")
+	if p.editable() {
+		top = &inserter{Page: p, Last: len(p.Blocks) == 0}
 	}
-	return app.Div().Class("workbench").Body(
+	return app.Div().Class("workbench", classIf(p.side.tab != "", "with-side"), classIf(p.side.tab == pictureTab, "wide-side")).Body(
 		app.Div().Class("top").Body(toolbar(p), banners(p)),
-		app.Main().Class("sheet").Body(
-			chosenParams(p),
-			app.Div().Body(blocks...),
-			&inserter{Page: p, After: p.idAt(len(p.Blocks) - 1), Last: true},
-		),
-		undoToast(p),
+		sidePanel(p),
+		app.Main().Class("sheet").Body(chosenParams(p), top, p.sheet),
+		statusBar(p),
+		noticeToast(p),
+		app.Div().Class("drop-cover").Hidden(!p.side.dragging).Body(
+			app.Div().Body(icon("picture"), app.Text("Drop a picture to see what each model makes of it"))),
+		newBlockMenu(p),
+		&keysDialog{ReadOnly: p.readOnly},
 	)
 }
 
@@ -77,11 +55,11 @@ func (w *Workbench) Render() app.UI {
 // cell may be taller than the window, and its curves, its progress and its error are at the bottom.
 func (p *page) follow() {
 	id := p.cellThatIs(protocol.Running)
-	if cells := p.Cells(); !p.busy() && len(cells) > 0 {
-		id = cmp.Or(p.cellThatIs(protocol.Failed), p.cellThatIs(protocol.Interrupted), cells[len(cells)-1].ID)
+	if !p.busy() {
+		id = cmp.Or(p.cellThatIs(protocol.Failed), p.cellThatIs(protocol.Interrupted), p.following)
 	}
-	if element := app.Window().GetElementByID(id); p.following && element.Truthy() {
-		element.Get("lastElementChild").Get("lastElementChild").Call("scrollIntoView", map[string]any{"block": "nearest"})
+	if element := p.sheet.element(id); p.following != "" && element.Truthy() {
+		element.Get("firstElementChild").Get("lastElementChild").Call("scrollIntoView", map[string]any{"block": "nearest"})
 	}
 }
 
@@ -90,23 +68,41 @@ func (p *page) follow() {
 func chosenParams(p *page) app.UI {
 	items := []app.UI{app.Span().Text("Changed parameters:")}
 	for _, name := range slices.Sorted(maps.Keys(p.State.Params)) {
+		text := app.Text(name + " = " + p.State.Params[name])
+		if !p.editable() {
+			items = append(items, app.Span().Class("badge").Body(text))
+			continue
+		}
 		reset := func(app.Context, app.Event) { p.send(protocol.Command{Action: protocol.ActionResetParam, Name: name}) }
 		items = append(items, app.Button().Class("badge").Attr("title", "Reset "+name+" to its default").OnClick(reset, name).
-			Body(app.Text(name+" = "+p.State.Params[name]), icon("cross")))
+			Body(text, icon("cross")))
 	}
 	return app.Div().Class("chosen").Hidden(len(items) == 1).Body(items...)
 }
 
-func undoToast(p *page) app.UI {
-	what := "Text deleted"
-	if n := len(p.deleted); n > 1 {
-		what = fmt.Sprint(n, " blocks deleted")
-	} else if n == 1 && p.deleted[0].Kind == notebook.Cell {
-		what = "Cell deleted"
-	}
-	return app.Div().Class("toast").Role("status").Hidden(len(p.deleted) == 0).Body(
-		app.Span().Text(what),
-		app.Button().Text("Undo").OnClick(func(app.Context, app.Event) { p.undelete() }),
-		app.Button().Aria("label", "Dismiss").Text("×").OnClick(func(app.Context, app.Event) { p.deleted = nil }),
-	)
+// notice is a line that shows for a while at the foot of the window.
+type notice struct {
+	text string
+	// undoable offers to undo the last revision.
+	undoable bool
+	shown    time.Time
+}
+
+func (p *page) tell(n notice) {
+	n.shown = time.Now()
+	p.notice = n
+	p.later(noticeTime, func() {
+		if p.notice == n {
+			p.notice = notice{}
+			p.redraw()
+		}
+	})
+}
+
+func noticeToast(p *page) app.UI {
+	return app.Div().Role("status").Body(app.Div().Class("toast").Hidden(p.notice.text == "").Body(
+		app.Span().Text(p.notice.text),
+		onClick(app.Button().Text("Undo").Hidden(!p.notice.undoable), "Undo", p.undo),
+		onClick(app.Button().Aria("label", "Dismiss").Body(icon("cross")), "Dismiss", func() { p.notice = notice{} }),
+	))
 }

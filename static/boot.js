@@ -6,7 +6,7 @@ window.goappGetenv = () => "";
 
 (async () => {
   try {
-    const program = WebAssembly.compileStreaming(fetch(`${document.documentElement.dataset.base}/static/built/app.wasm`));
+    const program = WebAssembly.compileStreaming(fetch(new URL("built/app.wasm", document.currentScript.src)));
     program.catch(() => {}); // It is reported below, once there is a body to say so in.
     await new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
     const go = new Go();
