@@ -15,7 +15,7 @@ HERE = Path(__file__).resolve().parent
 PITH = HERE.parent / "bin" / "pith"
 
 # Without these, glibc gives PyTorch's buffers back to the kernel after every step, which costs it up to a quarter.
-TUNED_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(4 << 30), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+TUNED_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(4 << 30), "MALLOC_MMAP_MAX_": "0"}
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,12 @@ def run_pith(s: Setting, threads: int, cache: str | None = None, **values: str) 
     command = [str(PITH), "run", "speed.pith.md", "--fresh", f"--device={s.device}", f"--threads={threads}"]
     command += [f"--set={name}={value}" for name, value in values.items()]
     environment = os.environ | ({"XDG_CACHE_HOME": cache} if cache else {})
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        child = subprocess.Popen(command, cwd=s.workspace, stdout=out, stderr=errors, env=environment)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        out.seek(0)
-        errors.seek(0)
-        if child.returncode != 0:
-            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
-        return out.read(), usage.ru_maxrss << 10
+    watched = [sys.executable, "-IS", str(HERE / "peak.py"), *command]
+    done = subprocess.run(watched, cwd=s.workspace, capture_output=True, text=True, env=environment, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
+    printed, _, peak = done.stdout.rstrip().rpartition("\n")
+    return printed, int(peak)
 
 
 @dataclass(frozen=True)
