@@ -77,13 +77,39 @@ func (c *compiler) affine(x, other, y *kernels.Tensor, activation kernels.Activa
 		}
 	})
 	xs, others, ys := floats(x), floats(other), floats(y)
-	c.spans(l.all, l.chunk, func(_ *worker, lo, hi int) {
+	local := reserve[float32](&c.localPlan, affineOperands*micro.Lanes)
+	c.spans(l.all, l.chunk, func(w *worker, lo, hi int) {
 		p := micro.Affine{Mean: n.get(0), Scale: n.get(1), Shift: n.get(2), Gain: n.get(3), Floor: floor(activation), Ceiling: ceiling(activation)}
 		for i := lo; i < hi; i += l.line {
 			p.X, p.Other, p.Y = xs[i:], micro.Skip(others, i), ys[i:]
-			c.micro.Affine(p, 0, min(l.line, hi-i))
+			c.affineByVectors(p, min(l.line, hi-i), local.in(&w.local))
 		}
 	})
+}
+
+const affineOperands = 6
+
+// affineByVectors makes the last few of n values up to a vector, in some spare memory. The portable kernel would round
+// them differently, and which values come last depends on the batch.
+func (d *device) affineByVectors(p micro.Affine, n int, spare []float32) {
+	rest := n - n%micro.Lanes
+	if d.micro.Affine(p, 0, rest); rest == n {
+		return
+	}
+	vector := func(i int, values []float32) []float32 {
+		if values == nil {
+			return nil
+		}
+		v := spare[i*micro.Lanes:][:micro.Lanes]
+		copy(v, values[rest:n])
+		return v
+	}
+	last := p
+	last.X, last.Other, last.Mean = vector(0, p.X), vector(1, p.Other), vector(2, p.Mean)
+	last.Scale, last.Shift, last.Gain = vector(3, p.Scale), vector(4, p.Shift), vector(5, p.Gain)
+	last.Y = last.X
+	d.micro.Affine(last, 0, micro.Lanes)
+	copy(p.Y[rest:n], last.Y)
 }
 
 // halves returns the two rows of a (2,C) tensor.

@@ -109,6 +109,35 @@ func TestAnImageDoesNotDependOnItsBatch(t *testing.T) {
 	}
 }
 
+// Which values are left over after the last whole vector depends on the batch, and so on the size of a slice.
+func TestANormalizedImageDoesNotDependOnItsBatch(t *testing.T) {
+	for _, set := range Sets() {
+		d := open(t, Options{Threads: 2, Set: set})
+		for _, channels := range []int{1, 3, 7, 20, 257, 523} {
+			const images = 24
+			stats, affine := noise(t, 2, channels), noise(t, 2, channels)
+			for _, adds := range []bool{false, true} {
+				infer := func(x *kernels.Tensor) []float32 {
+					o := &kernels.Normalize{X: x, Stats: stats, Affine: affine, Y: x}
+					if adds {
+						o.Residual = x
+					}
+					run(t, compile(t, d, o))
+					return floats(x)
+				}
+				batch := noise(t, images, 3, 1, channels)
+				var alone []float32
+				for image := range slices.Chunk(floats(batch), 3*channels) {
+					alone = append(alone, infer(filled(t, kernels.F32, func(i int) float32 { return image[i] }, 1, 3, 1, channels))...)
+				}
+				if !slices.Equal(alone, infer(batch)) {
+					t.Errorf("%s, %d channels, residual %t: images come out differently alone", set, channels, adds)
+				}
+			}
+		}
+	}
+}
+
 // The integer form of Winograd's method is exact up to a limit. These filters lie on either side of it, and the
 // inputs make the largest sums, or the largest transformed values.
 func TestIntegerSumsAreExactAtTheLimits(t *testing.T) {
