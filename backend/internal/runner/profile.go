@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pith/backend/internal/engine"
+	"pith/backend/internal/system"
 	"pith/kernels"
 )
 
@@ -89,7 +90,7 @@ func (j Profile) timePieces(ctx context.Context, device kernels.Device, program 
 
 // timeOnce returns the milliseconds of one run.
 func timeOnce(device kernels.Device, program kernels.Program) (float64, error) {
-	began := time.Now()
+	began := system.Clock()
 	err := cmp.Or(program.Run(), device.Wait())
-	return float64(time.Since(began)) / float64(time.Millisecond), err
+	return float64(system.Clock()-began) / float64(time.Millisecond), err
 }

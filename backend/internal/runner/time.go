@@ -11,6 +11,7 @@ import (
 	"pith/backend/internal/engine"
 	"pith/backend/internal/model"
 	"pith/backend/internal/optim"
+	"pith/backend/internal/system"
 	"pith/kernels"
 )
 
@@ -116,14 +117,14 @@ func (j Time) measure(ctx context.Context, device kernels.Device, program timed,
 		if err := cmp.Or(ctx.Err(), program.Seek(0, 0)); err != nil {
 			return 0, err
 		}
-		began := time.Now()
+		began := system.Clock()
 		for range burst {
 			if err := program.Run(j.Batch); err != nil {
 				return 0, err
 			}
 		}
 		err := device.Wait()
-		return time.Since(began) / time.Duration(burst), err
+		return (system.Clock() - began) / time.Duration(burst), err
 	}
 	// Warm up for a tenth of the time: the first runs fault in pages and fill caches.
 	burst := 1

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // CacheFolder returns the user's folder for caches. XDG_CACHE_HOME moves it on every system.
@@ -19,6 +20,11 @@ func CacheFolder() (string, error) {
 		return folder, nil
 	}
 	return os.UserCacheDir()
+}
+
+// fromTicks converts the reading of a counter. Multiplying first would overflow a quarter of an hour after booting.
+func fromTicks(ticks, perSecond int64) time.Duration {
+	return time.Duration(ticks/perSecond)*time.Second + time.Duration(ticks%perSecond)*time.Second/time.Duration(perSecond)
 }
 
 // windowsDevice matches the names that open a device in whatever folder they stand, with any extension.

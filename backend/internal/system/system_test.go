@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestWindowsNames(t *testing.T) {
@@ -18,6 +19,29 @@ func TestWindowsNames(t *testing.T) {
 			if err := checkWindowsNames(path); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 				t.Errorf("%q: the error is %v, and should say %q", path, err, want)
 			}
+		}
+	}
+}
+
+func TestTheClockMovesInSmallSteps(t *testing.T) {
+	least := time.Hour
+	for range 20 {
+		began, step := Clock(), time.Duration(0)
+		for step == 0 {
+			step = Clock() - began
+		}
+		least = min(least, step)
+	}
+	if least < 0 || least > 100*time.Microsecond {
+		t.Errorf("its smallest step is %v", least)
+	}
+}
+
+func TestTicksDoNotOverflow(t *testing.T) {
+	const year = 365 * 24 * 3600
+	for _, perSecond := range []int64{10_000_000, 24_000_000, 3_000_000_000} {
+		if got, want := fromTicks(year*perSecond+perSecond/4, perSecond), year*time.Second+time.Second/4; got != want {
+			t.Errorf("at %d a second, got %v; want %v", perSecond, got, want)
 		}
 	}
 }
