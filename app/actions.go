@@ -29,7 +29,10 @@ func (p *page) choose(id string) {
 }
 
 // write opens a block's editor, and puts the caret there.
-func (p *page) write(id string) {
+func (p *page) write(id string) { p.writeAt(id, "") }
+
+// writeAt is write, with the caret at the "start" or the "end" of an editor that is there already.
+func (p *page) writeAt(id, place string) {
 	if id == "" || !p.editable() {
 		return
 	}
@@ -37,7 +40,7 @@ func (p *page) write(id string) {
 	p.readFrom(id)
 	if p.sheet.hasEditor(id) {
 		p.focus = ""
-		editors().Call("focus", id)
+		editors().Call("focus", id, place)
 	} else {
 		p.focus = id
 	}
@@ -53,9 +56,9 @@ func (p *page) step(places int) {
 }
 
 // cross takes the caret into the block above or below. Prose that shows no editor is selected instead.
-func (p *page) cross(from string, places int) {
+func (p *page) cross(from string, places int, place string) {
 	if b := p.block(p.idAt(p.Index(from) + places)); p.editable() && (b.Kind == notebook.Cell || p.writing[b.ID]) {
-		p.write(b.ID)
+		p.writeAt(b.ID, place)
 	} else {
 		p.choose(b.ID)
 	}

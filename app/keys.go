@@ -131,9 +131,9 @@ func (p *page) editorEvent(event, id, text string) bool {
 	case "run-insert":
 		p.runAndInsert(id)
 	case "above":
-		p.cross(id, -1)
+		p.cross(id, -1, "end")
 	case "below":
-		p.cross(id, 1)
+		p.cross(id, 1, "start")
 	case "split":
 		p.split(id, text)
 	case "leave":

@@ -29,9 +29,8 @@ func toolbar(p *page) app.UI {
 			lookMenu(),
 		),
 		&share{Page: p},
-		button("stop", "Interrupt", p.command(protocol.ActionInterrupt)).Hidden(locked || !busy).Disabled(!p.Connected),
-		onClick(app.Button().Class("button run-stale").Body(icon("stale"), app.Text(fmt.Sprintf("Run stale (%d)", stale))), "stale", p.runStale).
-			Hidden(locked || busy || stale == 0).Disabled(!p.Connected),
+		button("stop", "Interrupt", p.command(protocol.ActionInterrupt)).Hidden(locked).Disabled(!p.Connected || !busy),
+		button("stale", fmt.Sprintf("Run stale (%d)", stale), p.runStale).Class("run-stale").Hidden(locked).Disabled(!p.Connected || busy || stale == 0),
 		button("run-all", "Run all", p.runAll).Class("primary").Hidden(locked).Disabled(!p.Connected || busy),
 	)
 }

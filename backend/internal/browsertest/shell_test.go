@@ -161,7 +161,7 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 	p.await(`text(".values code") === "n|data|net|k" && texts(".values .type").at(-1) === "list" && all(".values .stale").length === 2`)
 	p.screenshot("values")
 	p.press("Run stale (3)")
-	p.await(`texts(".printed").at(-1) === "[5]" && !all(".stale, .run-stale").length && !document.title.includes("Failed")`)
+	p.await(`texts(".printed").at(-1) === "[5]" && !all(".stale, .run-stale:enabled").length && !document.title.includes("Failed")`)
 	p.click(`all(".values button")[2]`)
 	p.await(`document.activeElement === cell(3) && /B/.test(text(".memory"))`)
 	p.checkLabels()
