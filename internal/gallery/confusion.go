@@ -9,9 +9,11 @@ import (
 const (
 	// shades is the number of strengths of colour that the style sheet has for mistakes.
 	shades = 5
-	// A matrix of up to fewClasses has room for names across its columns, and one of more than manyClasses has no room
-	// for the pictures beside it.
+	// A matrix of up to fewClasses has room for names across its columns, and one of more than manyClasses leaves little
+	// room for the pictures beside it.
 	fewClasses, manyClasses = 4, 12
+	// roomySide is the box of a cell's picture, where there is room.
+	roomySide = 86
 	// pairsOfPage is how many confused pairs are listed at once, and mostPairs how many without a script.
 	pairsOfPage, mostPairs = 12, 300
 )
@@ -169,9 +171,12 @@ func (v *View) Open(index int) string {
 	}
 	var m markup
 	m.add(`<strong title="%s">%[1]s</strong><p class="gallery-remark">%s</p><div class="gallery-tiles" data-arrows="wrap">`, x.title(c), c.summary())
-	v.pictures = nil
+	side := roomySide
+	if v.pictures = nil; len(x.used) > manyClasses {
+		side = smallSide
+	}
 	for i, p := range c.pictures {
-		width, height := p.within(smallSide, smallSide)
+		width, height := p.within(side, side)
 		v.tile(&m, p, i, width, height, i == 0)
 		p.group, p.label = x.title(c), p.label+" sure of "+x.classes[c.guess]
 		v.pictures = append(v.pictures, p)

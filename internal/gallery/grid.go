@@ -3,6 +3,7 @@ package gallery
 import (
 	"path"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -14,6 +15,8 @@ const (
 	tinySide, smallSide, largeSide = 45, 64, 96
 	// shortText is how many letters fit below a small picture.
 	shortText = 9
+	// detailLines bounds the lines that a detail is split into.
+	detailLines = 3
 	// Groups of up to shortGroup pictures stand side by side.
 	shortGroup = 8
 	// rowsOfList is the length of a page of things that have no pictures.
@@ -155,7 +158,7 @@ func (v *View) across(first, end int, wordy bool) int {
 		for _, p := range v.pictures[from:to] {
 			own, _ := p.tileSize(wordy)
 			if width += own + tileGap; wordy {
-				width += max(largeSide-own, 0) + tileGap
+				width += max(largeSide-own, 0) + 2*tileGap
 			}
 		}
 		if across = min(across, (gridWidth+groupGap)/width); to-from > shortGroup || v.pictures[from].group == "" || v.pictures[from].guesses != nil {
@@ -165,7 +168,8 @@ func (v *View) across(first, end int, wordy bool) int {
 	return max(across, 1)
 }
 
-// tile writes a picture with its words below it. Of the tiles that the arrow keys join, Tab stops only at one.
+// tile writes a picture with its words below it. What follows a tab in a line of its detail is a figure, which is set
+// to the right and never cut. Of the tiles that the arrow keys join, the Tab key stops only at one.
 func (v *View) tile(m *markup, p picture, index, width, height int, stop bool) {
 	if v.live {
 		m.add(`<button class="gallery-tile" data-picture="%d" aria-label="%s" title="%[2]s" tabindex="%s">`, index, p.name(index), tabIndex(stop))
@@ -177,11 +181,15 @@ func (v *View) tile(m *markup, p picture, index, width, height int, stop bool) {
 	if p.label != "" {
 		m.add(`<span class="gallery-label">%s</span>`, p.label)
 	}
-	if p.detail != "" {
-		m.add(`<span class="gallery-detail">%s</span>`, p.detail)
+	for _, line := range strings.SplitN(p.detail, "\n", detailLines) {
+		if words, figure, ok := strings.Cut(line, "\t"); ok {
+			m.add(`<span class="gallery-detail gallery-figure"><span>%s</span><span>%s</span></span>`, words, figure)
+		} else if line != "" {
+			m.add(`<span class="gallery-detail">%s</span>`, line)
+		}
 	}
 	if p.file != "" && p.label != "" {
-		m.add(`<span class="gallery-file">%s</span>`, path.Base(p.file))
+		m.add(`<span class="gallery-file"><bdi>%s</bdi></span>`, path.Base(p.file))
 	}
 	m.add(when(v.live, `</button>`) + when(!v.live, `</div>`))
 }
@@ -195,9 +203,8 @@ func tabIndex(stop bool) string {
 
 // card writes a picture beside a model's guesses, each with a bar for its confidence.
 func (v *View) card(m *markup, p picture, index int, stop bool) {
-	const side = 84
 	m.add(`<div class="gallery-card">`)
-	width, height := p.within(side, side)
+	width, height := p.within(largeSide, largeSide)
 	v.tile(m, picture{png: p.png, width: p.width, height: p.height, photograph: p.photograph, detail: p.detail, file: p.file}, index, width, height, stop)
 	m.add(`<ol class="gallery-guesses">`)
 	for _, g := range p.guesses {

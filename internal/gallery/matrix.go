@@ -24,7 +24,7 @@ const (
 
 const (
 	// mostClasses is the largest matrix that can be read. Beyond it the confused pairs are listed.
-	mostClasses = 24
+	mostClasses = 20
 	// A cell keeps up to picturesOfCell pictures. A list gives at least picturesOfPair to the pairs that get any.
 	picturesOfCell, picturesOfPair = 12, 4
 )

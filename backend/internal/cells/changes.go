@@ -159,7 +159,7 @@ func (l *changes) show(c *cell) error {
 	table := newPictureTable()
 	for i, image := range chosen {
 		class, before, after := l.names(image)
-		detail := fmt.Sprintf("%s\u00a0%s\n→\u00a0%s\u00a0%s", before, gallery.Percent(l.before.each[image].Confidence), after, gallery.Percent(l.after.each[image].Confidence))
+		detail := fmt.Sprintf("%s\t%.0f%%\n→ %s\t%.0f%%", before, l.before.each[image].Confidence, after, l.after.each[image].Confidence)
 		table.add(pngs[i], class, detail, headings[i], files[i])
 	}
 	c.showPictureTable("Each image's true class, and the answers before → after"+channelRemark(l.before.images.Shape), table)
