@@ -1,8 +1,6 @@
 package server
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +10,6 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
@@ -47,6 +44,37 @@ func (s *Server) notebookFile(name string) (string, error) {
 	return confine(s.notebooks, name)
 }
 
+// existingNotebook returns the real path of a notebook that is there, even if it cannot be opened.
+func (s *Server) existingNotebook(name string) (string, error) {
+	file, err := s.notebookFile(name)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return "", notFound(name)
+	}
+	return file, nil
+}
+
+// currentText returns what a notebook's file holds, or will once its edits are saved.
+func (s *Server) currentText(file string) (string, error) {
+	if open := s.openedAt(file); open != nil {
+		open.mu.Lock()
+		defer open.mu.Unlock()
+		if open.disk.edited {
+			return open.notebook.String(), nil
+		}
+	}
+	return readText(file)
+}
+
+// openedAt returns the session of a notebook's file, or nil.
+func (s *Server) openedAt(file string) *session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sessions[file]
+}
+
 // readNotebook returns the text of a notebook that can be opened.
 func (s *Server) readNotebook(name, file string) (string, error) {
 	text, err := readText(file)
@@ -70,29 +98,7 @@ func readText(file string) (string, error) {
 	return string(text), err
 }
 
-// create writes a new notebook. If the name is taken, it leaves that file alone and returns fs.ErrExist.
-func (s *Server) create(name string, text []byte) error {
-	file, err := s.notebookFile(name)
-	if err != nil {
-		return err
-	}
-	s.mu.Lock() // No session may open it half written.
-	defer s.mu.Unlock()
-	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-		return problem{http.StatusInternalServerError, "Cannot make " + name, fmt.Sprintf(
-			"%s is read-only. Start Pith in a folder that you can write to.", filepath.Dir(file))}
-	} else if err != nil {
-		return err
-	}
-	_, err = f.Write(text)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(file))
-	}
-	return nil
-}
-
-// serveFile downloads a file of the workspace. The sandbox keeps a file that is a page from acting as one of Pith's.
+// serveFile downloads a file of the workspace.
 func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("path")
 	file, err := confine(s.files, name)
@@ -109,51 +115,33 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || !info.Mode().IsRegular() {
 		return notFound(name)
 	}
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	markAsDownload(w, name)
 	http.ServeContent(w, r, name, info.ModTime(), f)
 	return nil
 }
 
-// assets are the page's files.
-type assets struct {
-	files fs.FS
-	// build is a hash of them all.
-	build string
-	built bool
-}
-
-func loadAssets(files fs.FS) (*assets, error) {
-	hash := sha256.New()
-	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := fs.ReadFile(files, name)
-		fmt.Fprintln(hash, name, len(content))
-		hash.Write(content)
-		return err
-	})
-	_, noProgram := fs.Stat(files, "built/app.wasm")
-	_, noLoader := fs.Stat(files, "built/wasm_exec.js")
-	return &assets{files, hex.EncodeToString(hash.Sum(nil)[:8]), noProgram == nil && noLoader == nil}, err
-}
-
-// assetTypes are those that a browser insists on. Go would ask the system, and any program can change what Windows answers.
-var assetTypes = map[string]string{
-	".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml", ".wasm": "application/wasm",
-}
-
-func (s *Server) serveAsset(w http.ResponseWriter, r *http.Request) error {
+// serveSource downloads a notebook, with the edits that are not saved yet.
+func (s *Server) serveSource(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("path")
-	if info, err := fs.Stat(s.assets.files, name); err != nil || info.IsDir() {
-		return notFound(name)
+	file, err := s.existingNotebook(name)
+	if err != nil {
+		return err
 	}
-	if kind := assetTypes[path.Ext(name)]; kind != "" {
-		w.Header().Set("Content-Type", kind)
+	text, err := s.currentText(file)
+	if err != nil {
+		return err
 	}
-	w.Header().Set("Cache-Control", "private, no-cache")
-	w.Header().Set("ETag", `"`+s.assets.build+`"`)
-	http.ServeFileFS(w, r, s.assets.files, name)
+	markAsDownload(w, name)
+	w.Header().Set("Content-Type", "text/markdown; charset=utf-8")
+	_, _ = w.Write([]byte(text)) // This fails only when the browser has gone.
 	return nil
 }
+
+// markAsDownload has the browser save the response. The sandbox keeps a file that is a page from acting as one of Pith's.
+func markAsDownload(w http.ResponseWriter, name string) {
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+}
+
+// realRoot returns the folder of one of the server's guards, with every link followed.
+func realRoot(guard *workspace.Guard) string { return guard.Folders()[0] }

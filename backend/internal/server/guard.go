@@ -35,14 +35,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case !s.knowsHost(r.Host):
-		s.refuse(w, problem{http.StatusForbidden, "Unknown host", fmt.Sprintf(
+		s.refuse(w, r, problem{http.StatusForbidden, "Unknown host", fmt.Sprintf(
 			"Pith does not answer to the name %q. If that is its address, start it with --url and the address.", r.Host)})
 	case !s.knowsOrigin(r):
-		s.refuse(w, problem{http.StatusForbidden, "Request from another site",
+		s.refuse(w, r, problem{http.StatusForbidden, "Request from another site",
 			"Pith answers only its own pages. If it is behind a proxy, start it with --url and the public address."})
+	case strings.HasPrefix(r.URL.Path, s.options.BasePath+sharedPath):
+		s.serveReader(w, r)
 	case r.URL.Path != s.options.BasePath+healthPath && !s.authenticate(w, r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		s.refuse(w, problem{http.StatusUnauthorized, "This workbench needs its token",
+		s.refuse(w, r, problem{http.StatusUnauthorized, "This workbench needs its token",
 			"Open the address that pith serve printed, or paste the token from the end of that address."})
 	default:
 		s.mux.ServeHTTP(w, r)
@@ -98,6 +100,3 @@ func digest(token string) string {
 	sum := sha256.Sum256([]byte("pith token " + token))
 	return hex.EncodeToString(sum[:])
 }
-
-// readOnly reports whether a request came by a read-only link.
-func readOnly(*http.Request) bool { return false }

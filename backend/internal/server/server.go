@@ -4,6 +4,9 @@
 // session that owns the document, the run queue, the outputs and a worker process. A browser tab is only a view of a
 // session: it sends commands, and a goroutine of its own sends it whatever it has not seen yet. Nothing is queued for
 // a tab, so a slow one delays nobody, and a new one catches up by the same code that keeps the others current.
+//
+// A read-only link is a secret in the path. The guard hands its requests to a second set of routes, which know only
+// that link's notebook.
 package server
 
 import (
@@ -41,7 +44,7 @@ type Options struct {
 	// OneWorkspace makes Worker's workspace that of every notebook, even of one in a folder that has a store of its own.
 	OneWorkspace bool
 	StartWorker  func(worker.Config) (Worker, error)
-	// Static holds the page's files, and Examples holds the tour.
+	// Static holds the page's files, and Examples the built-in notebooks.
 	Static, Examples fs.FS
 
 	Token string
@@ -68,10 +71,17 @@ type Server struct {
 	pace             pace
 	notebooks, files *workspace.Guard
 	assets           *assets
-	mux              *http.ServeMux
+	// mux has the routes of whoever holds the token, and readerMux those of a read-only link.
+	mux, readerMux *http.ServeMux
+	limits         uploadLimits
+	// uploading counts the uploads that would leave something behind if the program ended now.
+	uploading sync.WaitGroup
 
+	// mu guards the maps. It is also held while a notebook's file or its link is made, moved or removed, so that no
+	// request finds that half done.
 	mu       sync.Mutex
 	sessions map[string]*session // by the file's real path; nil once closed
+	readers  map[string]audience // by a link's secret
 }
 
 // New returns a server. It touches no file until a notebook is opened.
@@ -82,7 +92,8 @@ func New(options Options) (*Server, error) {
 	s := &Server{
 		options:  options,
 		pace:     pace{send: 200 * time.Millisecond, sync: 500 * time.Millisecond, idle: 30 * time.Minute},
-		mux:      http.NewServeMux(),
+		limits:   usualLimits,
+		readers:  map[string]audience{},
 		sessions: map[string]*session{},
 	}
 	var err error
@@ -95,35 +106,11 @@ func New(options Options) (*Server, error) {
 	if s.assets, err = loadAssets(options.Static); err != nil {
 		return nil, err
 	}
-	for _, r := range routes {
-		s.mux.HandleFunc(r.method+" "+options.BasePath+r.pattern, func(w http.ResponseWriter, request *http.Request) {
-			if err := r.serve(s, w, request); err != nil {
-				s.refuse(w, err)
-			}
-		})
+	if options.Remote || options.PublicURL != nil {
+		go s.assets.packed(programFile) // So that the first visitor does not wait for it.
 	}
+	s.register()
 	return s, nil
-}
-
-// healthPath is the one route that needs no token.
-const healthPath = "/healthz"
-
-var routes = []struct {
-	method, pattern string
-	serve           func(*Server, http.ResponseWriter, *http.Request) error
-}{
-	{http.MethodGet, "/{$}", (*Server).serveHome},
-	{http.MethodPost, "/{$}", (*Server).createNotebook},
-	{http.MethodGet, "/notebook/{path...}", (*Server).serveNotebook},
-	{http.MethodGet, "/ws", (*Server).serveSocket},
-	{http.MethodGet, "/files/{path...}", (*Server).serveFile},
-	{http.MethodGet, "/export/{path...}", (*Server).serveExport},
-	{http.MethodGet, "/catalog", (*Server).serveCatalog},
-	{http.MethodGet, "/static/{path...}", (*Server).serveAsset},
-	{http.MethodGet, healthPath, func(_ *Server, w http.ResponseWriter, _ *http.Request) error {
-		_, err := fmt.Fprintln(w, "ok")
-		return err
-	}},
 }
 
 // CleanBasePath returns a prefix of routes in the form "/a/b", or empty for none.
@@ -145,6 +132,7 @@ func (s *Server) Close() error {
 	sessions := s.sessions
 	s.sessions = nil
 	s.mu.Unlock()
+	defer s.uploading.Wait()
 	done := make(chan error)
 	for _, open := range sessions {
 		go func() { done <- open.close() }()
@@ -156,6 +144,8 @@ func (s *Server) Close() error {
 	return err
 }
 
+var errStopping = problem{http.StatusServiceUnavailable, "Pith is stopping", "Start it again with pith serve."}
+
 // session returns the session of the notebook at a slash-separated path from the folder, and opens it if need be.
 func (s *Server) session(name string) (*session, error) {
 	file, err := s.notebookFile(name)
@@ -165,7 +155,7 @@ func (s *Server) session(name string) (*session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.sessions == nil {
-		return nil, problem{http.StatusServiceUnavailable, "Pith is stopping", "Start it again with pith serve."}
+		return nil, errStopping
 	}
 	if open := s.sessions[file]; open != nil && open.holdsWork() {
 		return open, nil

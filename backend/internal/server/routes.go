@@ -1,0 +1,61 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// healthPath is the one route that needs no token.
+const healthPath = "/healthz"
+
+type handler func(*Server, http.ResponseWriter, *http.Request) error
+
+// routes has, for each route, what answers the holder of the token, and what answers a read-only link, if anything does.
+var routes = []struct {
+	method, pattern string
+	owner, reader   handler
+}{
+	{http.MethodGet, "/{$}", (*Server).serveHome, (*Server).serveSharedNotebook},
+	{http.MethodPost, "/{$}", (*Server).createNotebook, nil},
+	{http.MethodGet, "/notebook/{path...}", (*Server).serveNotebook, nil},
+	{http.MethodGet, "/ws", (*Server).serveSocket, (*Server).serveSharedSocket},
+	{http.MethodGet, "/files/{path...}", (*Server).serveFile, (*Server).serveSharedFile},
+	{http.MethodGet, "/source/{path...}", (*Server).serveSource, nil},
+	{http.MethodGet, "/export/{path...}", (*Server).serveExport, nil},
+	{http.MethodGet, "/link/{path...}", (*Server).showLink, nil},
+	{http.MethodPost, "/link/{path...}", (*Server).makeLink, nil},
+	{http.MethodDelete, "/link/{path...}", (*Server).revokeLink, nil},
+	{http.MethodPost, "/example/{path...}", (*Server).copyExample, nil},
+	{http.MethodPost, "/start/{path...}", (*Server).startWithFile, nil},
+	{http.MethodPost, "/rename/{path...}", (*Server).renameNotebook, nil},
+	{http.MethodPost, "/duplicate/{path...}", (*Server).duplicateNotebook, nil},
+	{http.MethodPost, "/delete/{path...}", (*Server).deleteNotebook, nil},
+	{http.MethodPost, "/restore/{id}", (*Server).restoreNotebook, nil},
+	{http.MethodGet, "/upload", (*Server).previewUpload, nil},
+	{http.MethodPost, "/upload", (*Server).receiveUpload, nil},
+	{http.MethodGet, "/size/{path...}", (*Server).serveFolderSize, nil},
+	{http.MethodGet, "/catalog", (*Server).serveCatalog, (*Server).serveCatalog},
+	{http.MethodGet, "/static/{path...}", (*Server).serveAsset, (*Server).serveAsset},
+	{http.MethodGet, healthPath, func(_ *Server, w http.ResponseWriter, _ *http.Request) error {
+		_, err := fmt.Fprintln(w, "ok")
+		return err
+	}, nil},
+}
+
+func (s *Server) register() {
+	answer := func(serve handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if err := serve(s, w, r); err != nil {
+				s.refuse(w, r, err)
+			}
+		}
+	}
+	s.mux, s.readerMux = http.NewServeMux(), http.NewServeMux()
+	s.readerMux.Handle("/", answer(func(*Server, http.ResponseWriter, *http.Request) error { return errNotShared }))
+	for _, r := range routes {
+		s.mux.Handle(r.method+" "+s.options.BasePath+r.pattern, answer(r.owner))
+		if r.reader != nil {
+			s.readerMux.Handle(r.method+" "+s.options.BasePath+sharedPath+"{secret}"+r.pattern, answer(r.reader))
+		}
+	}
+}

@@ -1,0 +1,168 @@
+// The home page. The server draws its lists, and its forms work as they are; this sends them without leaving the page,
+// shows what came of that in place, and then takes the lists from the server again.
+
+export const base = document.documentElement.dataset.base;
+export const byId = (id) => document.getElementById(id);
+export const noAnswer = "The server does not answer. Start it again with pith serve, and open the address that it prints.";
+
+const all = (selector) => [...document.querySelectorAll(selector)];
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+// ask returns the server's answer, with its status. A refusal has a title and a text.
+export async function ask(address, options) {
+  try {
+    const response = await fetch(address, { ...options, headers: { Accept: "application/json" } });
+    return { ...(await response.json()), ok: response.ok, status: response.status };
+  } catch {
+    return { ok: false, title: "That did not work", text: noAnswer };
+  }
+}
+
+// The lists.
+
+const spans = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+
+function ago(date) {
+  const seconds = (Date.now() - date) / 1000;
+  if (seconds < -60 || seconds > 7 * 86400) return date.toLocaleDateString("en-GB", { dateStyle: "medium" });
+  const [unit, length] = spans.find(([, length]) => seconds >= length) ?? [];
+  return unit ? relative.format(-Math.floor(seconds / length), unit) : "just now";
+}
+
+function filter() {
+  const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  const words = plain(byId("filter").value).split(/\s+/);
+  for (const row of all("[data-words]")) row.hidden = !words.every((word) => plain(row.dataset.words).includes(word));
+}
+
+// A data folder takes a while to add up, so each is asked about once, and one at a time.
+const sizes = new Map();
+let measuring = Promise.resolve();
+
+async function measure(row) {
+  const key = row.dataset.measure + row.querySelector("time").dateTime;
+  if (!sizes.has(key)) sizes.set(key, (measuring = measuring.then(() => ask(row.dataset.measure))));
+  const { ok, size, files } = await sizes.get(key);
+  if (ok) row.querySelector("small").textContent = `Data · ${size} · ${files}`;
+}
+
+function decorate() {
+  for (const time of all("time")) {
+    const date = new Date(time.dateTime);
+    [time.textContent, time.title] = [ago(date), date.toLocaleString()];
+  }
+  all("[data-measure]").forEach(measure);
+  filter();
+}
+
+// drawn has each list as the server last sent it, so that one which has not changed is left alone.
+const drawn = new Map(all("[data-live]").map((list) => [list.id, list.innerHTML]));
+let refreshes = 0;
+
+export async function refresh() {
+  const turn = ++refreshes;
+  const text = await fetch(`${base}/`).then((response) => (response.ok ? response.text() : "")).catch(() => "");
+  if (turn !== refreshes) return;
+  const nameOf = (control) => control.ariaLabel ?? control.href;
+  for (const list of new DOMParser().parseFromString(text, "text/html").querySelectorAll("[data-live]")) {
+    if (drawn.get(list.id) === list.innerHTML) continue;
+    const shown = byId(list.id);
+    const focused = shown.contains(document.activeElement) && nameOf(document.activeElement);
+    drawn.set(list.id, list.innerHTML);
+    shown.replaceChildren(...list.childNodes);
+    [...shown.querySelectorAll("a, button")].find((control) => nameOf(control) === focused)?.focus();
+  }
+  decorate();
+}
+
+// The actions.
+
+const running = 423;
+let noticeTimer;
+
+// notify says something at the foot of the page, with a button if there is an offer. Only plain good news fades.
+function notify(text, { failed, offer, accept, lasting = failed || offer } = {}) {
+  const notice = byId("notice");
+  const dismiss = () => notice.replaceChildren();
+  const offered = offer ? [make("button", { textContent: offer, onclick: () => (dismiss(), accept()) })] : [];
+  notice.classList.toggle("failed", Boolean(failed));
+  notice.replaceChildren(make("span", { textContent: text }), ...offered, make("button", { textContent: "×", ariaLabel: "Dismiss", onclick: dismiss }));
+  offered[0]?.focus();
+  clearTimeout(noticeTimer);
+  if (!lasting) noticeTimer = setTimeout(dismiss, 6000);
+}
+
+let acting = false;
+
+// act sends an action, and shows what came of it. A form may name the element for its errors, or open the notebook.
+async function act(address, fields, { errors, opens } = {}) {
+  if (acting) return; // A double click is one action.
+  acting = true;
+  const answer = await ask(address, { method: "POST", body: new URLSearchParams(fields) });
+  if (answer.ok && opens !== undefined) {
+    location.assign(answer.link);
+    setTimeout(() => (acting = false), 1000);
+    return;
+  }
+  if (answer.ok) byId("rename").close();
+  await refresh();
+  acting = false;
+
+  if (answer.ok) {
+    const text = [answer.text, ...(answer.notes ?? [])].join(" ");
+    notify(text, answer.undo ? { offer: "Undo", accept: () => act(answer.undo) } : { lasting: answer.notes });
+    all("[data-path]").find((row) => row.dataset.path === answer.notebook)?.querySelector("a").focus();
+  } else if (errors) {
+    byId(errors).textContent = `${answer.title}. ${answer.text}`;
+    if (answer.status === running) offerToInterrupt(true);
+  } else {
+    const offer = answer.status === running && "Interrupt and delete";
+    notify(`${answer.title}. ${answer.text}`, { failed: true, offer, accept: () => act(address, { interrupt: "yes" }) });
+  }
+}
+
+const renaming = byId("rename").querySelector("form");
+
+function offerToInterrupt(offered) {
+  renaming.elements.interrupt.value = offered ? "yes" : "";
+  renaming.querySelector(".primary").textContent = offered ? "Interrupt and rename" : "Rename";
+}
+
+addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = event.target;
+  act(event.submitter?.getAttribute("formaction") ?? form.action, new FormData(form), form.dataset);
+});
+
+addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-rename]");
+  if (!button) return;
+  [renaming.action, renaming.elements.name.value, byId("rename-error").textContent] = [button.dataset.rename, button.value, ""];
+  offerToInterrupt(false);
+  byId("rename").showModal();
+  renaming.elements.name.select();
+});
+renaming.querySelector("[type=button]").onclick = () => byId("rename").close();
+for (const form of all("[data-errors]")) form.oninput = () => (byId(form.dataset.errors).textContent = "");
+
+byId("filter").oninput = filter;
+byId("filter").onkeydown = ({ key, target }) => {
+  if (key === "Enter" && target.value) document.querySelector("[data-words]:not([hidden]) :is(a, button)")?.focus();
+};
+addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, select")) {
+    event.preventDefault();
+    byId("filter").select();
+  }
+});
+
+const showTheme = () => (byId("theme").value = pithLook.get("theme"));
+byId("theme").onchange = ({ target }) => pithLook.set("theme", target.value);
+addEventListener("pithlook", showTheme);
+showTheme();
+
+// The lists are taken again when the page is come back to, and now and then while a notebook runs.
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setInterval(() => (!document.hidden && document.querySelector(".badge.running") ? refresh() : decorate()), 5000);
+decorate();
