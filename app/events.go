@@ -14,6 +14,15 @@ func (p *page) quietly(f func()) {
 // later is quietly, after a while.
 func (p *page) later(d time.Duration, f func()) { time.AfterFunc(d, func() { p.quietly(f) }) }
 
+// whenIdle calls f once the browser has had its turn. A Go timer that is due would run without giving it one.
+func whenIdle(f app.Func) {
+	if window := app.Window(); window.Get("requestIdleCallback").Truthy() {
+		window.Call("requestIdleCallback", f, map[string]any{"timeout": 200})
+	} else {
+		window.Call("setTimeout", f, 50)
+	}
+}
+
 // redraw brings the page up to date in the next frame.
 func (p *page) redraw() {
 	p.sheet.refresh()

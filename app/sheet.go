@@ -3,7 +3,6 @@ package app
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
@@ -14,7 +13,6 @@ const (
 	// firstBlocks are drawn in full at once. The rest start as plain text, and are drawn sliceBlocks at a time.
 	firstBlocks = 8
 	sliceBlocks = 6
-	slicePause  = 20 * time.Millisecond
 	// eagerEditors counts the blocks that get an editor wherever they are. Later ones wait until they come near the
 	// window, since every editor listens to every change of the selection.
 	eagerEditors = 40
@@ -41,12 +39,14 @@ type sheet struct {
 	paramChanges int
 	// watcher tells which blocks come near the window.
 	watcher app.Value
-	// sliceDue is set while the next slice waits for its turn.
-	sliceDue bool
+	// nextSlice calls wakeSlice, and sliceDue is set while it waits for its turn.
+	nextSlice app.Func
+	sliceDue  bool
 }
 
 func newSheet(p *page) *sheet {
 	s := &sheet{page: p, blocks: map[string]*block{}}
+	s.nextSlice = p.callback(func([]app.Value) { s.wakeSlice() })
 	s.watcher = app.Window().Get("IntersectionObserver").New(p.callback(func(args []app.Value) {
 		for i := range args[0].Length() {
 			entry := args[0].Index(i)
@@ -83,7 +83,7 @@ func (s *sheet) refresh() {
 	}
 	if asleep && !s.sliceDue {
 		s.sliceDue = true
-		p.ctx.After(slicePause, func(app.Context) { s.wakeSlice() })
+		whenIdle(s.nextSlice)
 	}
 }
 
