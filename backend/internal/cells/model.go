@@ -11,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"pith/backend/internal/array"
+	"pith/backend/internal/inspect"
 	"pith/backend/internal/model"
 	"pith/backend/protocol"
 	"pith/kernels"
@@ -118,6 +119,7 @@ func (m *modelValue) String() string {
 }
 
 func (m *modelValue) show(c *cell) error {
+	c.showGraph(caption(m), inspect.Layers(m.Model))
 	c.showTable(caption(m), m.layers())
 	return nil
 }

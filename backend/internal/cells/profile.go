@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"pith/backend/internal/inspect"
 	"pith/backend/internal/runner"
 	"pith/backend/protocol"
+	"pith/internal/graph"
 )
 
 func profileFunction() *function {
@@ -14,7 +16,7 @@ func profileFunction() *function {
 		name: "profile",
 		help: "Returns a table of where a model's time goes, measured now. Its columns are `layer`, `op`, `ms`, `share` (of the time, in percent), " +
 			"`macs`, `bytes` (read and written), `floor_ms` (what those would take at the device's best rates) and `bound` (which of the two sets the floor). " +
-			"[performance.md](performance.md#profiling-a-model) has the method.",
+			"By layer, it is shown as the model's graph, with the times on it. [performance.md](performance.md#profiling-a-model) has the method.",
 		params: []parameter{{"model", modelKind, "The model to time, on random images."}},
 		options: append(programOptions(), parameter{`by="layer"`, oneOf("layer", "op", "step"),
 			"What a row is: a layer with its gradients, a kind of op, or one op of the program."}),
@@ -27,19 +29,19 @@ func runProfile(c *cell, a arguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	job.Duration = time.Second / 2
+	m := get[*modelValue](a, "model")
+	var ops []runner.TimedOp
 	table := newTableBuilder(
 		countColumn("index"), textColumn("layer"), textColumn("op"), numberColumn("ms"), percentColumn("share"),
 		countColumn("macs"), countColumn("bytes"), numberColumn("floor_ms"), textColumn("bound"),
 	)
 	t := &tableValue{table: table.Table, charts: []protocol.Chart{{Title: "Time against its floor (ms)", X: "index", Y: []string{"ms", "floor_ms"}}}}
 	t.measure = func() error {
-		progress := &bar{cell: c.running, label: "profile: " + get[*modelValue](a, "model").label()}
-		defer progress.close()
-		p, err := do(c.running, runner.Profile(job), progress.report)
+		p, err := c.running.profile("profile: "+m.label(), job)
 		if err != nil {
 			return err
 		}
+		ops = p.Ops
 		var all profileRow
 		for _, op := range p.Ops {
 			all.add(op)
@@ -55,10 +57,22 @@ func runProfile(c *cell, a arguments) (any, error) {
 			job.Batch, get[string](a, "mode"), p.Precision, Describe(c.runner.Info()), p.Percentile(50), all.ms, all.floor)
 		return nil
 	}
-	if c.Replay {
-		return t, nil
+	var result any = t
+	if get[string](a, "by") == "layer" {
+		result = c.withGraph(t, func() []graph.Layer { return inspect.Timed(inspect.Layers(m.Model), ops) })
 	}
-	return t, measured(&t.measure)
+	if c.Replay {
+		return result, nil
+	}
+	return result, measured(&t.measure)
+}
+
+// profile times each op of a program, under a progress bar with the label.
+func (c *cell) profile(label string, job runner.Time) (runner.Profiled, error) {
+	progress := &bar{cell: c, label: label}
+	defer progress.close()
+	job.Duration = time.Second / 2
+	return do(c, runner.Profile(job), progress.report)
 }
 
 // profileRow sums some ops. arithmetic is the part of their floor that MACs set.

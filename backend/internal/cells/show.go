@@ -7,12 +7,13 @@ import (
 
 	"pith/backend/internal/lang"
 	"pith/backend/protocol"
+	"pith/internal/graph"
 )
 
 func showFunction() *function {
 	return &function{
 		name: "show",
-		help: "Shows a value as if it were the cell's last expression: a model as its layers, data as its classes, " +
+		help: "Shows a value as if it were the cell's last expression: a model as a graph of its layers, data as its classes, " +
 			"a table or tensor as itself, and anything else as text.",
 		params: []parameter{{"x", anything, "What to show."}},
 		run:    func(c *cell, a arguments) (any, error) { return nil, c.show(get[starlark.Value](a, "x")) },
@@ -32,6 +33,36 @@ func (c *cell) show(v starlark.Value) error {
 
 func (c *cell) showTable(caption string, t *protocol.Table) {
 	c.output(protocol.Output{Kind: protocol.KindTable, Text: caption, Table: t})
+}
+
+// showGraph shows a model's layers, or two models'. The next output must be their table, which a terminal prints in
+// the graph's place, and which the page offers beside it.
+func (c *cell) showGraph(caption string, layers []graph.Layer) {
+	c.output(protocol.Output{Kind: protocol.KindGraph, Text: caption, Table: graph.Table(layers)})
+}
+
+// drawnTable is a table that has a way of its own to be shown.
+type drawnTable struct {
+	tableObject
+	draw func(c *cell) error
+}
+
+func (d drawnTable) show(c *cell) error { return d.draw(c) }
+
+// drawn returns a value that cells use as the table, and that draw shows.
+func (c *cell) drawn(t *tableValue, draw func(c *cell) error) drawnTable {
+	return drawnTable{c.toValue(t).(tableObject), draw}
+}
+
+// withGraph returns a table that is shown with a graph. layers is called once the table is complete.
+func (c *cell) withGraph(t *tableValue, layers func() []graph.Layer) drawnTable {
+	return c.drawn(t, func(c *cell) error {
+		if _, err := t.ready(); err != nil {
+			return err
+		}
+		c.showGraph(t.caption, layers())
+		return t.show(c)
+	})
 }
 
 func checkFunction() *function {
