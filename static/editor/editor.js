@@ -1,112 +1,92 @@
 // CodeMirror for the page, as the global pithEditor.
 //
-// go-app matches elements by position, so an element may come to stand for another block. The editors therefore live
-// here, by block ID, and are moved into whichever element shows their block. Colours are in ../css/notebook.css.
-import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
-import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
-import { pythonLanguage } from "@codemirror/lang-python";
-import { bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
-import { Annotation, StateEffect, StateField, Transaction } from "@codemirror/state";
-import { Decoration, EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
-import { classHighlighter } from "@lezer/highlight";
+// An element may be thrown away while its block lives on, so the editors are kept here, by block ID, and are moved into
+// whichever element shows their block. What to complete and explain is decided in Go, by internal/assist. Colours are
+// in ../css/editor.css.
+import { history } from "@codemirror/commands";
+import { EditorState } from "@codemirror/state";
+import { EditorView, tooltips } from "@codemirror/view";
+import { assistance } from "./assist.js";
+import { keys } from "./keys.js";
+import { markdown, starlark } from "./languages.js";
+import { blockID, blurred, page } from "./page.js";
+import { problems, showProblem } from "./problem.js";
+import { exchange, sharedText } from "./text.js";
 
 const nonce = document.currentScript.nonce;
-const views = new Map();
-let notify = () => {};
+const editors = new Map();
+const extensionsByKind = { cell: [assistance, starlark, problems], prose: markdown };
 
-// fromServer marks a change that the page already knows of.
-const fromServer = Annotation.define();
+// tips holds the tooltips of all the editors, where no block can clip them.
+const tips = Object.assign(document.createElement("div"), { className: "editor-tips" });
 
-// errorLine holds the number of the line to mark, or 0.
-const setErrorLine = StateEffect.define();
-const errorLine = StateField.define({
-  create: () => 0,
-  update: (line, transaction) => transaction.effects.find((e) => e.is(setErrorLine))?.value ?? line,
-});
-const errorMark = EditorView.decorations.compute([errorLine, "doc"], (state) => {
-  const line = Math.min(state.field(errorLine), state.doc.lines);
-  return line ? Decoration.set(Decoration.line({ class: "error-line" }).range(state.doc.line(line).from)) : Decoration.none;
-});
+const common = [
+  EditorView.cspNonce.of(nonce),
+  EditorView.lineWrapping,
+  tooltips({ parent: tips }),
+  history(),
+  keys,
+  sharedText,
+  EditorView.focusChangeEffect.of((_, focusing) => (focusing ? null : blurred.of(true))),
+  EditorView.domEventObservers({ focus: (_, view) => page.notify("focus", view.state.facet(blockID), "") }),
+];
 
-const extensionsByKind = {
-  cell: [
-    pythonLanguage,
-    syntaxHighlighting(classHighlighter),
-    lineNumbers(),
-    bracketMatching(),
-    closeBrackets(),
-    indentOnInput(),
-    indentUnit.of("    "),
-    keymap.of([...closeBracketsKeymap, indentWithTab]),
-    placeholder("Type Starlark, then press Shift-Enter"),
-    EditorView.contentAttributes.of({ "aria-label": "Cell" }),
-  ],
-  prose: [placeholder("Type Markdown, then press Shift-Enter"), EditorView.contentAttributes.of({ "aria-label": "Text" })],
-};
-
-function create(id, kind, text) {
-  const key = (name, event) => ({ key: name, run: () => (notify(event, id, ""), true) });
-  return new EditorView({
-    doc: text,
-    extensions: [
-      EditorView.cspNonce.of(nonce),
-      keymap.of([key("Shift-Enter", "advance"), key("Mod-Enter", "run"), key("Escape", "leave")]),
-      extensionsByKind[kind],
-      EditorView.lineWrapping,
-      history(),
-      keymap.of([...defaultKeymap, ...historyKeymap]),
-      errorLine,
-      errorMark,
-      EditorView.updateListener.of((update) => {
-        if (update.docChanged && !update.transactions.every((t) => t.annotation(fromServer))) {
-          notify("change", id, update.state.doc.toString());
-        }
-      }),
-    ],
-  });
+function create(id, kind, text, readOnly) {
+  if (!tips.isConnected) document.body.append(tips);
+  return new EditorView({ doc: text, extensions: [blockID.of(id), EditorState.readOnly.of(readOnly), extensionsByKind[kind], common] });
 }
 
-// difference returns the one change that turns before into after, so that a caret outside it stays where it is.
-function difference(before, after) {
-  const shorter = Math.min(before.length, after.length);
-  let from = 0;
-  let tail = 0;
-  while (from < shorter && before[from] === after[from]) from++;
-  while (tail < shorter - from && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-  return { from, to: before.length - tail, insert: after.slice(from, after.length - tail) };
-}
+const viewOf = (id) => editors.get(id)?.view;
 
 window.pithEditor = {
-  // listen sets the function that is told (event, id, text) of changes and keys.
-  listen(listener) {
-    notify = listener;
+  // listen sets the function that is told (event, id, text) of the keys that are the page's business.
+  listen(notify) {
+    page.notify = notify;
   },
 
-  // show puts a block's editor into an element, with that text and that line marked.
-  show(host, id, kind, text, line) {
-    if (!views.has(id)) views.set(id, create(id, kind, text));
-    const view = views.get(id);
-    if (view.dom.parentNode !== host) host.replaceChildren(view.dom);
-    const shown = view.state.doc.toString();
-    if (shown !== text) {
-      view.dispatch({ changes: difference(shown, text), annotations: [fromServer.of(true), Transaction.addToHistory.of(false)] });
+  // connect sets the other functions of page.js.
+  connect(functions) {
+    Object.assign(page, functions);
+  },
+
+  // show puts a block's editor into an element, with that problem underlined. The text is for an editor that is new.
+  show(host, id, kind, text, readOnly, problem) {
+    if (editors.get(id)?.kind !== kind) {
+      this.drop(id);
+      editors.set(id, { kind, view: create(id, kind, text, readOnly) });
     }
-    if (view.state.field(errorLine) !== line) view.dispatch({ effects: setErrorLine.of(line) });
+    const view = viewOf(id);
+    if (view.dom.parentNode !== host) host.replaceChildren(view.dom);
+    if (kind === "cell") showProblem(view, problem);
   },
 
-  focus(id) {
-    const view = views.get(id);
-    view?.focus();
-    view?.dispatch({ scrollIntoView: true });
+  // exchange takes the text that the page has for a block, and returns it with what has been typed since.
+  exchange(id, text) {
+    return editors.has(id) ? exchange(viewOf(id), text) : text;
+  },
+
+  // focus puts the caret in an editor: at its "start", at its "end", or where it was.
+  focus(id, where) {
+    const view = viewOf(id);
+    if (!view) return;
+    const anchor = { start: 0, end: view.state.doc.length }[where];
+    view.focus();
+    view.dispatch({ selection: anchor === undefined ? undefined : { anchor }, scrollIntoView: true });
   },
 
   // focused returns the ID of the block whose editor has the focus, or "".
   focused() {
-    return [...views].find(([, view]) => view.dom.contains(document.activeElement))?.[0] ?? "";
+    return [...editors].find(([, { view }]) => view.dom.contains(document.activeElement))?.[0] ?? "";
+  },
+
+  // beforeCaret returns the text that precedes an editor's caret, whether or not it has the focus.
+  beforeCaret(id) {
+    const state = viewOf(id)?.state;
+    return state?.sliceDoc(0, state.selection.main.head) ?? "";
   },
 
   drop(id) {
-    views.get(id)?.destroy();
-    views.delete(id);
+    viewOf(id)?.destroy();
+    editors.delete(id);
   },
 };

@@ -1,4 +1,20 @@
 package lang
 
-// Check returns the first fault in a cell's syntax, or nil. It runs nothing.
-func Check(string) *Error { return nil }
+import (
+	"go.starlark.net/resolve"
+	"go.starlark.net/starlark"
+)
+
+// Check returns the first fault in a cell's syntax, or else the first piece of Python in it that can only fail, or nil.
+// It runs nothing. Any name may be defined by a cell above, so none is undefined to it.
+func Check(source string) *Error {
+	file, err := dialect.Parse("", source, 0)
+	if err == nil {
+		anyName := func(string) bool { return true }
+		err = resolve.REPLChunk(file, anyName, anyName, starlark.Universe.Has)
+	}
+	if err != nil {
+		return explain(err, "", source, nil)
+	}
+	return certainHabit(source)
+}

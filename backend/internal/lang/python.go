@@ -2,55 +2,102 @@ package lang
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
+	"unicode/utf8"
 
 	"go.starlark.net/syntax"
 )
 
-// habits says what to write in place of Python that Starlark lacks. A row applies when Starlark's message matches,
-// and so does the code on the line of the error, in which every string is "".
-var habits = []struct{ message, code, advice string }{
-	{`got '\*\*'`, `\*\*`, "there is no ** operator; write math.pow(x, y), or 1 << n for a whole power of two"},
-	{`^undefined: pow\b`, ``, "write math.pow(x, y), or 1 << n for a whole power of two"},
-	{`got string literal`, `\b[fF]""`, `there are no f-strings; write "{:.2f}".format(x) or "%.2f" % x`},
-	{`got string literal`, `""\s*""`, "join strings with +"},
-	{`got (import|from),`, `^\s*(import|from)\b`, "a cell imports nothing; math, json and Pith's functions are there already"},
-	{`got is,`, ``, "write == or != in place of is"},
-	{`got (try|except|finally|raise),`, ``, "there are no exceptions; test with if, and stop with fail(message)"},
-	{`^syntax error|^undefined: assert\b`, `^\s*assert\b`, "write check(condition, message)"},
-	{`got class,`, `^\s*class\b`, "there are no classes; use functions and dicts"},
-	{`got (global|nonlocal),`, ``, "a function cannot assign a name outside it; return the value"},
-	{`got del,`, ``, "write d.pop(key) to remove an item"},
-	{`got for,`, `\bfor\b.*\bin\b`, "a comprehension needs square brackets, as in sum([x for x in xs])"},
-	{`does not associate with`, ``, "for a chain, write a < b and b < c"},
-	{`got identifier`, `\b\d+_\d`, "write numbers without underscores"},
-	{`^string value is not iterable`, ``, "for its letters, write s.codepoints()"},
+// pattern is a habit, ready to be matched.
+type pattern struct {
+	message, code *regexp.Regexp
+	advice        string
+}
+
+var patterns = sync.OnceValue(func() (all []pattern) {
+	for _, h := range slices.Concat(certainHabits, habits) {
+		all = append(all, pattern{regexp.MustCompile(h.message), regexp.MustCompile(h.code), h.advice})
+	}
+	return all
+})
+
+// column returns where the habit is in a line of code, counted from 1, or 0. That is its first group, if it has one.
+func (p pattern) column(line string) int {
+	match := p.code.FindStringSubmatchIndex(line)
+	if match == nil {
+		return 0
+	}
+	start := match[0]
+	if len(match) > 2 {
+		start = max(start, match[2])
+	}
+	return utf8.RuneCountInString(line[:start]) + 1
 }
 
 // codeParts matches a comment, a string or a bracket.
 var codeParts = regexp.MustCompile(`#.*|(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\(?s:.)|[^'\\\n])*'|[][(){}]`)
 
-// pythonAdvice returns the advice of the habit that caused an error, or nothing.
-func pythonAdvice(e *Error, source string) string {
-	lines := strings.Split(source, "\n")
-	if e.Line < 1 || e.Line > len(lines) {
-		return ""
-	}
-	code := codeParts.ReplaceAllStringFunc(lines[e.Line-1], func(part string) string {
+// codeLines returns a cell's lines without their comments, and with a quotation mark for each letter of a string.
+func codeLines(source string) []string {
+	return strings.Split(codeParts.ReplaceAllStringFunc(source, func(part string) string {
 		switch part[0] {
 		case '#':
 			return ""
 		case '"', '\'':
-			return `""`
+			return strings.Map(func(r rune) rune {
+				if r == '\n' {
+					return r
+				}
+				return '"'
+			}, part)
 		}
 		return part
-	})
-	for _, habit := range habits {
-		if regexp.MustCompile(habit.message).MatchString(e.Message) && regexp.MustCompile(habit.code).MatchString(code) {
-			return habit.advice
+	}), "\n")
+}
+
+// pythonAdvice returns the advice of the habit that caused an error, or nothing. It moves the error to the habit.
+func pythonAdvice(e *Error, source string) string {
+	lines := codeLines(source)
+	if e.Line < 1 || e.Line > len(lines) {
+		return ""
+	}
+	for _, p := range patterns() {
+		if column := p.column(lines[e.Line-1]); column > 0 && p.message.MatchString(e.Message) {
+			if p.code.String() != "" {
+				e.Column = column
+			}
+			return p.advice
 		}
 	}
 	return ""
+}
+
+// certainHabit returns the first of the certainHabits in a cell that parses, or nil.
+func certainHabit(source string) *Error {
+	for i, line := range codeLines(source) {
+		var first *Error
+		for _, p := range patterns()[:len(certainHabits)] {
+			column := p.column(line)
+			if column > 0 && (first == nil || column < first.Column) && !ownName(source, string([]rune(line)[column-1:])) {
+				first = &Error{Message: p.advice, Line: i + 1, Column: column}
+			}
+		}
+		if first != nil {
+			return first
+		}
+	}
+	return nil
+}
+
+var leadingName = regexp.MustCompile(`^\w*`)
+
+// ownName reports whether a piece of a cell starts with a name to which the cell gives a meaning of its own.
+func ownName(source, piece string) bool {
+	name := leadingName.FindString(piece)
+	_, uses := Names(source)
+	return name != "" && !slices.Contains(uses, name)
 }
 
 // unclosed returns the innermost bracket that a cell never closes, and its place. The parser stumbles only at the next

@@ -1,0 +1,95 @@
+package lang
+
+// habit says what to write in place of some Python. It applies when Starlark's message matches, and so does the code on
+// the line of the error, in which every letter of a string is a quotation mark.
+type habit struct{ message, code, advice string }
+
+// alone starts a pattern for a name that is not the attribute of another.
+const alone = `(?:^|[^\w.])`
+
+// certainHabits parse, but their code alone shows that they will fail. So they are pointed out before the cell runs.
+var certainHabits = []habit{
+	{`^undefined: (np|numpy)\b`, alone + `(np|numpy)\.\w`,
+		"there is no NumPy; tensor([1, 2]) makes an array with arithmetic, sum, mean and reshape, and math has the rest"},
+	{`^undefined: (torch|torchvision|tf|keras)\b`, alone + `(torch|torchvision|tf|keras)\.\w`,
+		"there is no PyTorch or TensorFlow; use load_data, build_model, load_model, train, export and tensor([1, 2])"},
+	{`^undefined: (plt|matplotlib|sns)\b`, alone + `(plt|matplotlib|sns)\.\w`, `there is no Matplotlib; write plot(table, x="epoch", y="loss") or hist(tensor)`},
+	{`^undefined: (pd|pandas)\b`, alone + `(pd|pandas)\.\w`, "there is no pandas; table(rows) makes a table of a list of dicts"},
+	{`^undefined: F\b`, alone + `(F)\.(?:\w*elu|\w*softmax|\w+pool2d|conv2d|linear|dropout|sigmoid|cross_entropy|\w+_loss)\(`,
+		"layers are in nn, as in nn.relu(x), and train works out the loss itself"},
+	{`^undefined: os\b`, alone + `(os)\.(?:path|listdir|makedirs|environ|getcwd)\b`, "a cell reaches files only through load_data, load_model and export"},
+	{`^undefined: time\b`, alone + `(time)\.(?:time|sleep|perf_counter)\(`, "there is no clock; benchmark(model) measures speed"},
+	{`^undefined: random\b`, alone + `(random)\.(?:seed|random|randint|choice|shuffle|uniform)\(`,
+		"there is no random; give seed= to build_model and train, and draw images with data.sample"},
+	{`^undefined: (DataLoader|ImageFolder|datasets)\b`, alone + `(DataLoader\(|ImageFolder\(|datasets\.[A-Z])`,
+		"load_data takes a name or a folder, and train makes the batches itself"},
+	{`^undefined: models\b`, alone + `(models)\.(?:resnet|vgg|alexnet|mobilenet|googlenet|inception)`, `write build_model("resnet18", data), or load_model for trained weights`},
+	{`^undefined: __name__`, alone + `(__name__)`, "a cell runs from its first line, and needs no test of __name__"},
+	{`^undefined: assert\b`, `^\s*(assert)\b`, "write check(condition, message)"},
+	{`has no \.\w+Loss\b`, alone + `(nn)\.\w+Loss\b`, "train works out the cross-entropy itself"},
+	{`has no \.[A-Z]`, alone + `(nn)\.[A-Z]`, "a network is a function of x with layers such as nn.conv(x, 16, 3), which build_model takes"},
+	{`has no \.([A-Z]|lr_scheduler)`, alone + `(optim)\.(?:[A-Z]|lr_scheduler)`, "write train(model, data, optimizer=optim.sgd(lr=0.1), schedule=schedules.cosine())"},
+	{`has no \.[A-Z]`, alone + `(transforms)\.[A-Z]`, "write train(model, data, augment=[transforms.flip()]); a model resizes and normalises its own input"},
+	{`has no \.(to|cuda|cpu)\b`, `\.(?:to|cuda|cpu)\(`, "nothing is moved to a device; the option --device chooses where everything runs"},
+	{`has no \.(backward|zero_grad|step|fit|train)\b`, `\.(?:backward|zero_grad|step|fit|train)\(`, "train(model, data, epochs=5) runs the whole loop, and returns a new model"},
+	{`has no \.(eval|evaluate|predict|forward)\b`, `\.(?:eval|evaluate|predict|forward)\(`, "a model has no modes or methods to run it; write evaluate(model, data) or predict(model, data)"},
+	{`has no \.\w*(parameters|state_dict)\b`, `\.(?:(?:named_)?parameters|(?:load_)?state_dict)\(`,
+		"model.weights is a dict of tensors, model.params counts them, and model.with_weights replaces them"},
+	{`has no \.(item|numpy|detach)\b`, `\.(?:item|numpy|detach)\(`, "a single value is a plain number already, and t.tolist() gives the others"},
+	{`has no \.(view|numel)\b`, `\.(?:view|numel)\(`, "write t.reshape(2, -1) for another shape, and t.size for the number of values"},
+	{`index: got tuple|^syntax error`, `[\w)\]](\[)[^][(){}]*,\s*[-\d]*:`, oneAxis},
+	{`has no \.(sort|reverse)\b`, `\.(?:sort|reverse)\(`, "write xs = sorted(xs) or xs = reversed(xs)"},
+}
+
+// habits lists the rest. The first that applies is taken.
+var habits = []habit{
+	{`got '\*\*'`, `\{\s*(\*\*)`, "write a | b to merge dicts"},
+	{`got '\*\*'`, `[\w)\]]\s*(\*\*)`, "there is no ** operator; write math.pow(x, y), t * t for a tensor, or 1 << n for a whole power of two"},
+	{`^undefined: pow\b`, ``, "write math.pow(x, y), or 1 << n for a whole power of two"},
+	{`character '@'`, `^\s*(@)`, "there are no decorators; write f = wrap(f) after the def"},
+	{`character '@'`, `@`, "there is no @ operator; write (a * b).sum(axis=-1) for dot products, and nn.dense(x, units) in a network"},
+	{`^syntax error`, `^\s*([%!])\w`, "there are no magics or shell commands, and nothing needs installing; each cell shows its time"},
+	{`got string literal`, `\b(?:[fF][rR]?|[rR][fF])"`, `there are no f-strings; write "{:.2f}".format(x) or "%.2f" % x`},
+	{`^syntax error`, `^\s*(print)\s+["\w]`, "write print(x), with brackets"},
+	{`got string literal`, `"\s+(")`, "join strings with +"},
+	{`got (import|from),`, `^\s*(import|from)\b`, "a cell imports nothing; math, json and Pith's functions are there already"},
+	{`got is,`, `\bis\b`, "write == or != in place of is"},
+	{`got (try|except|finally|raise),`, ``, "there are no exceptions; test with if, and stop with fail(message)"},
+	{`^syntax error`, `^\s*(assert)\b`, "write check(condition, message)"},
+	{`got class,`, `^\s*(class)\b`, "there are no classes; use functions and dicts. A network is a function of x, which build_model takes"},
+	{`got with,`, ``, "there is no with; evaluate and predict keep no gradients, and export writes files"},
+	{`got (yield|async|await),`, ``, "there are no generators or coroutines; return a list"},
+	{`got (global|nonlocal),`, ``, "a function cannot assign a name outside it; return the value"},
+	{`got del,`, ``, "write d.pop(key) to remove an item"},
+	{`got for,`, `\bfor\b.*\bin\b`, "a comprehension needs square brackets, as in sum([x for x in xs])"},
+	{`does not associate with`, ``, "for a chain, write a < b and b < c"},
+	{`got identifier`, `\b\d+_\d`, "write numbers without underscores"},
+	{`^syntax error`, `:=`, "there is no := operator; assign on a line of its own"},
+	{`^syntax error`, `[\w)\]](\[)(?:[^][]*:\s*,|[^][]*,\s*:|\s*\.\.\.|[^][]*,\s*\.\.\.)`, oneAxis},
+	{`index: got tuple`, ``, oneAxis},
+	{`^syntax error`, `^\s*(\.\.\.)`, "write pass"},
+	{`got ':'|got '-'`, `^\s*def\b.*?(->|\w\s*:.*\))|^\s*\w+\s*:\s*[\w[\], ]+=`, "there are no type annotations; leave them out"},
+	{`got '='`, `^\s*\w+\s*=\s*\w+\s*(=)[^=]`, "assign one name at a time"},
+	{`got '\*'`, `(?:^|[,[])\s*(\*)\w`, "a star unpacks only in a call; write a + b to join lists, and xs[1:] for the rest of one"},
+	{`got (','|'\}'|for), want ':'`, `\{`, "write set([1, 2]) for a set"},
+	{`^syntax error`, `^\s*(match)\s+\w.*:\s*$`, "there is no match; use if and elif"},
+	{`^string value is not iterable`, ``, "for its letters, write s.codepoints()"},
+	{`^data value is not iterable|type data has no len`, ``, "train and evaluate go through the images themselves; data.train_count is their number"},
+	{`non-function \(model\)`, ``, "write predict(model, data).logits to run a model"},
+	{`non-function \(int\)`, `\.size\(`, "write t.shape"},
+	{`^tensor [<>]=? |[<>]=? tensor not impl`, ``, "write t.gt(x) or t.lt(x) to compare value by value"},
+	{`^tensor value does not support item assignment`, ``, "a tensor never changes; multiply it by a mask such as t.gt(0)"},
+	{`no argument is called dim\b`, `\bdim\s*=`, "write axis= in place of dim="},
+	{`^train: no argument is called (lr|learning_rate|momentum|weight_decay)\b`, ``, "give it to the optimizer, as in optimizer=optim.sgd(lr=0.1)"},
+	{`^print: unexpected keyword argument "?end`, ``, `print always ends its line; put the pieces together with " ".join(pieces)`},
+	{`^undefined: (true|false|null|none)\b`, ``, "write True, False or None"},
+	{`^undefined: (map|filter)\b`, ``, "write a comprehension, as in [f(x) for x in xs if x > 0]"},
+	{`^undefined: isinstance\b`, ``, `write type(x) == "list"`},
+	{`^undefined: open\b`, ``, "a cell reaches files only through load_data, load_model and export"},
+	{`^undefined: input\b`, `\binput\(`, `write param("name", default) for a value that the reader chooses`},
+	{`^undefined: tqdm\b`, ``, "long calls show their own progress"},
+	{`^undefined: display\b`, ``, "write show(x)"},
+	{`^undefined: help\b`, ``, "in the page, press Shift-Tab on a name; dir(x) lists a value's attributes"},
+}
+
+const oneAxis = "an index takes one axis at a time; write t[i][j], or tensor([row[0] for row in t]) for t[:, 0]"
