@@ -16,6 +16,8 @@ const (
 	// eagerEditors counts the blocks that get an editor wherever they are. Later ones wait until they come near the
 	// window, since every editor listens to every change of the selection.
 	eagerEditors = 40
+	// Of more blocks than longSheet, the browser lays out and paints only those near the window.
+	longSheet = 60
 )
 
 // sheet is the column of blocks.
@@ -140,7 +142,7 @@ func (s *sheet) Render() app.UI {
 		s.arranged = true
 		s.page.quietly(s.arrange) // That comes right after this frame's updates, before the browser paints.
 	}
-	return app.Div().Class("blocks").Body(children...)
+	return app.Div().Class("blocks", classIf(len(s.order) > longSheet, "long")).Body(children...)
 }
 
 // arrange puts the elements in the notebook's order.
