@@ -66,13 +66,16 @@ func shortcuts() []shortcutGroup {
 			{"Restart, to free the memory", keys("0 0"), "", canRestart, func(p *page, _ string) { p.restart() }},
 		}},
 		{"In an editor", []shortcut{
-			{label: "Complete a name", keys: keys("Ctrl+Space")},
-			{label: "Indent, or outdent", keys: keys("Tab", "Shift+Tab")},
+			{label: "Complete a name", keys: keys("Tab", "Ctrl+Space")},
+			{label: "Explain a function", keys: keys("Shift+Tab")},
+			{label: "Go to the error", keys: keys("F8")},
+			{label: "Indent, or outdent", keys: keys("Mod+]", "Mod+[")},
 			{label: "Comment, or uncomment", keys: keys("Mod+/")},
 		}},
 		{"Adding and removing", []shortcut{
 			{"Add a cell above", keys("A"), "add", canAdd, func(p *page, id string) { p.add(notebook.Cell, p.above(id), "") }},
 			{"Add a cell below", keys("B"), "add", canAdd, func(p *page, id string) { p.add(notebook.Cell, id, "") }},
+			{"Add a step below", keys("S"), "add", canAdd, (*page).offerSteps},
 			{"Cut", keys("X"), "scissors", canChange, (*page).cut},
 			{"Copy", keys("C"), "clone", canChange, (*page).copyBlock},
 			{"Paste below", keys("V"), "clipboard", canPaste, (*page).paste},
