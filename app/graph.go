@@ -51,7 +51,7 @@ func (c *modelGraph) Render() app.UI {
 		*v = graphView{Graph: g, table: c.Table, rows: c.Rows, measures: g.Measures(), selected: -1, query: v.query, found: g.Find(v.query)}
 		v.choose(g.FirstMeasure())
 	}
-	details := v.Legend(v.measure)
+	details := v.Legend(v.measure, "Select a layer for its details.")
 	if v.selected >= 0 {
 		details = v.Details(v.selected)
 	}
@@ -74,7 +74,7 @@ func (c *modelGraph) measures() app.UI {
 	for i, m := range c.view.measures {
 		sum, change := c.view.Total(m)
 		chosen := m.Name == c.view.measure.Name
-		b := app.Button().Class("graph-measure", classIf(chosen, "chosen")).Aria("pressed", strconv.FormatBool(chosen)).Attr("title", m.Meaning).
+		b := app.Button().Class("graph-measure", classIf(chosen, "graph-chosen")).Aria("pressed", strconv.FormatBool(chosen)).Attr("title", m.Meaning).
 			Body(app.Span().Body(app.Text(m.Name+" "), app.I().Text(change)), app.B().Text(sum))
 		buttons = append(buttons, onClick(b, m.Name, func() { c.view.choose(i) }))
 	}

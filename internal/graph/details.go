@@ -9,41 +9,31 @@ import (
 	"pith/backend/protocol"
 )
 
-// Legend returns a paragraph that says how to read the graph.
-func (g *Graph) Legend(m Measure) string {
+// Legend returns a paragraph that says how to read the graph, and ends with the hint.
+func (g *Graph) Legend(m Measure, hint string) string {
 	text := m.Meaning
 	if g.difference {
-		text += " A pale bar is the first model, and a solid one the second. A struck-out tag is a layer that was folded or removed."
+		text += " The grey bar is the first model. A struck-out tag is folded or removed."
 	}
 	if g.omitted > 0 {
 		text += " The last " + protocol.Count(float64(g.omitted)) + " layers are not drawn, and not in the totals."
 	}
-	return `<p class="graph-legend">` + escape(text) + `</p>`
+	return `<p class="graph-legend">` + escape(text+" "+hint) + `</p>`
 }
 
-// Details returns a node's neighbours, and the exact figures of each of its layers.
+// Details returns the exact figures of each of a node's layers, and its neighbours.
 func (g *Graph) Details(row int) string {
 	n := &g.nodes[row]
 	var b strings.Builder
-	b.WriteString(`<div class="graph-card"><p><strong>` + escape(n.head().Name) + `</strong>`)
-	for _, link := range []struct {
-		verb string
-		rows []int
-	}{{"reads", n.inputs}, {"feeds", n.readers}} {
-		if len(link.rows) > 0 {
-			b.WriteString(` <span>` + link.verb + ` ` + g.names(link.rows) + `</span>`)
-		}
-	}
-	b.WriteString(`</p>`)
+	b.WriteString(`<div class="graph-card"><dl>`)
 	for i := range n.layers {
 		l := &n.layers[i]
-		b.WriteString(`<dl><dt>` + escape(l.Name) + `</dt>`)
-		for _, fact := range facts(l) {
-			b.WriteString(`<dd>` + fact + `</dd>`)
-		}
-		b.WriteString(`</dl>`)
+		b.WriteString(`<dt>` + escape(l.Name) + `</dt><dd><span>` + strings.Join(facts(l), `</span> <span>`) + `</span></dd>`)
 	}
-	return b.String() + `</div>`
+	link := func(verb string, rows []int) string {
+		return when(len(rows) > 0, `<span>`+verb+` `+g.names(rows)+`</span> `)
+	}
+	return b.String() + `</dl><p>` + link("Reads", n.inputs) + link("Feeds", n.readers) + `</p></div>`
 }
 
 // names lists the first few of some nodes.
@@ -54,6 +44,28 @@ func (g *Graph) names(rows []int) string {
 		names = append(names, `<code>`+escape(g.nodes[row].head().Name)+`</code>`)
 	}
 	return strings.Join(names, ", ") + when(len(rows) > most, fmt.Sprintf(" and %d more", len(rows)-most))
+}
+
+// settings lists a layer's settings. Those that it lost are struck out, and those that it gained are bold.
+func settings(l *Layer) string {
+	if l.Before.Op == "" || l.Op == "" {
+		return escape(l.Before.Settings + l.Settings)
+	}
+	var words []string
+	was, is := strings.Split(l.Before.Settings, ", "), strings.Split(l.Settings, ", ")
+	for _, setting := range was {
+		if setting != "" && !slices.Contains(is, setting) {
+			words = append(words, `<s>`+escape(setting)+`</s>`)
+		}
+	}
+	for _, setting := range is {
+		if setting != "" && slices.Contains(was, setting) {
+			words = append(words, escape(setting))
+		} else if setting != "" {
+			words = append(words, `<b>`+escape(setting)+`</b>`)
+		}
+	}
+	return strings.Join(words, ", ")
 }
 
 // facts returns a few words of HTML for each figure that a layer has.
@@ -68,7 +80,7 @@ func facts(l *Layer) []string {
 	return slices.DeleteFunc([]string{
 		when(!l.Change.Shared(), `<b>`+changeClass(l)+`</b>`),
 		words(func(f *Figures) string { return f.Op }, ""),
-		words(func(f *Figures) string { return f.Settings }, ""),
+		settings(l),
 		words(func(f *Figures) string { return f.Output }, " out"),
 		number(func(f *Figures) float64 { return f.Params }, protocol.Count, " parameters"),
 		number(func(f *Figures) float64 { return f.MACs }, protocol.Count, " MACs"),

@@ -206,7 +206,7 @@ func checkMarkup(t *testing.T, o protocol.Output) {
 	for row := range min(g.Len(), 20) {
 		page += g.Details(row) + g.Highlights(row, g.Find("a"))
 	}
-	elements := strings.Fields("div span i b em p strong code dl dt dd bdi label input svg g path rect circle")
+	elements := strings.Fields("div span i b s em p code dl dt dd bdi label input svg g path rect circle")
 	attributes := strings.Fields("class title type role tabindex hidden aria-label aria-hidden data-row viewBox preserveAspectRatio transform d x y r rx width height")
 	decoder := xml.NewDecoder(strings.NewReader(strings.Map(func(r rune) rune { return min(max(r, ' '), 0x7fff) }, page))) // XML has fewer characters
 	decoder.Strict, decoder.AutoClose = false, []string{"input"}
@@ -253,7 +253,7 @@ func TestOddTablesAreDrawn(t *testing.T) {
 		checkMarkup(t, o)
 	}
 	huge := New(filled("a", "0 1 2 3 4 5 6 7 8 9", 1, mostLayers+5))
-	if legend := huge.Legend(huge.Measures()[0]); huge.Len() != mostLayers || len(huge.edges) > mostEdges || !strings.Contains(legend, "last 5 layers") {
+	if legend := huge.Legend(huge.Measures()[0], ""); huge.Len() != mostLayers || len(huge.edges) > mostEdges || !strings.Contains(legend, "last 5 layers") {
 		t.Errorf("%d rows are drawn, and the legend is %s", huge.Len(), legend)
 	}
 }

@@ -23,11 +23,11 @@ func HTML(o protocol.Output) string {
 	for _, m := range measures {
 		sum, change := g.Total(m)
 		fmt.Fprintf(&b, `<span class="graph-measure%s" title="%s"><span>%s <i>%s</i></span><b>%s</b></span>`,
-			when(m.Name == chosen.Name, " chosen"), escape(m.Meaning), m.Name, escape(change), escape(sum))
+			when(m.Name == chosen.Name, " graph-chosen"), escape(m.Meaning), m.Name, escape(change), escape(sum))
 	}
 	b.WriteString(`</div>` + TableSwitch + `</div><div class="graph-body">` + g.Overview(chosen, -1, nil))
 	b.WriteString(`<div class="graph-scroll" tabindex="0" role="group" aria-label="Layers"><div class="graph-sheet">` + g.List(chosen) + `</div></div>`)
-	return b.String() + `<div class="graph-details">` + g.Legend(chosen) + `</div></div></div>`
+	return b.String() + `<div class="graph-details">` + g.Legend(chosen, "") + `</div></div></div>`
 }
 
 func escape(text string) string { return html.EscapeString(text) }
@@ -83,7 +83,7 @@ func (g *Graph) columns(chosen Measure) []column {
 	optional(column{"graph-moved", "Moved", func(n *node) string { return escape(percent(n.head().Moved)) }}, func(l *Layer) bool { return l.Moved > 0 })
 	for _, m := range g.Measures() {
 		if isChosen := m.Name == chosen.Name; isChosen || !g.difference && m.Name != activations {
-			columns = append(columns, column{"graph-figure" + when(isChosen, " chosen"), m.Name, m.cell})
+			columns = append(columns, column{"graph-figure" + when(isChosen, " graph-chosen"), m.Name, m.cell})
 		}
 	}
 	heading := "Share of " + strings.Replace(strings.ToLower(chosen.Name), "macs", macs, 1)

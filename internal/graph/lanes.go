@@ -18,7 +18,9 @@ type track struct {
 	top, bottom int
 	// waiting holds the rows that have yet to read what it carries.
 	waiting []int
-	lane    int
+	// trunk says that it leads to several rows.
+	trunk bool
+	lane  int
 }
 
 // route gives each node and edge a lane. Lane 0 is the one beside the names.
@@ -49,7 +51,7 @@ func (g *Graph) route() {
 			if trunk := trunkTo(readers, arriving); trunk != nil {
 				t, isNew = trunk, false
 			} else if i > 0 || len(readers) > 1 {
-				t, at = &track{top: 2*row + 1}, at+1
+				t, at = &track{top: 2*row + 1, trunk: len(readers) > 1}, at+1
 				order = slices.Insert(order, at, t)
 			}
 			t.waiting, t.bottom = readers, 2*readers[len(readers)-1]-1

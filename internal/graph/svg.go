@@ -23,6 +23,15 @@ func middle(row int) int        { return row*RowHeight + RowHeight/2 }
 func (g *Graph) trace(b *strings.Builder, e edge) {
 	x, y := g.x(g.nodes[e.from].lane), middle(e.from)
 	lane, endX, endY := g.x(e.track.lane), g.x(g.nodes[e.to].lane), middle(e.to)
+	if e.to == e.from+1 && x == endX {
+		lane = x
+	}
+	if e.track.trunk && lane != x && lane != endX {
+		// Edges join and leave a trunk in neighbouring rows, where slanting ones would cross. These run level.
+		const corner = 12
+		fmt.Fprintf(b, "M%d %dQ%d %[2]d %[3]d %[4]dV%[5]dQ%[3]d %[6]d %[7]d %[6]d", x, y, lane, y+corner, endY-corner, endY, endX)
+		return
+	}
 	reach := min(RowHeight, (endY-y)/2)
 	if lane == x || lane == endX {
 		reach = RowHeight

@@ -9,6 +9,7 @@ import (
 	"pith/backend/internal/inspect"
 	"pith/backend/internal/runner"
 	"pith/backend/protocol"
+	"pith/internal/gallery"
 	"pith/internal/graph"
 )
 
@@ -75,18 +76,20 @@ func diffCaption(models [2]*modelValue, layers []graph.Layer) string {
 	}
 	var changes []string
 	for _, change := range []graph.Change{graph.Changed, graph.Added, graph.Removed, graph.Folded} {
-		if counts[change] > 0 {
-			changes = append(changes, fmt.Sprint(counts[change], " ", change))
+		if n := counts[change]; n > 0 && changes == nil {
+			changes = append(changes, fmt.Sprint(gallery.Counted(n, "layer"), " ", change))
+		} else if n > 0 {
+			changes = append(changes, fmt.Sprint(n, " ", change))
 		}
 	}
 	if changes == nil {
-		changes = []string{"none differs"}
+		changes = []string{"no layer differs"}
 	}
 	both := func(totals [2]float64) string {
 		return strings.Join(slices.Compact([]string{protocol.Count(totals[0]), protocol.Count(totals[1])}), " → ")
 	}
-	return fmt.Sprintf("%s → %s: of %d layers, %s; %s MACs; %s bytes of weights",
-		models[0].label(), models[1].label(), len(layers), strings.Join(changes, ", "), both(macs), both(bytes))
+	return fmt.Sprintf("%s → %s: %s; %s MACs; %s bytes of weights",
+		models[0].label(), models[1].label(), strings.Join(changes, ", "), both(macs), both(bytes))
 }
 
 func diffTable(layers []graph.Layer, timed bool) *protocol.Table {

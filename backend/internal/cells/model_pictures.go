@@ -50,13 +50,16 @@ func extents(row string, lists [][]float32) (table *tableValue, words string) {
 			dead++
 		}
 	}
-	return &tableValue{table: t.Table}, fmt.Sprintf("with values from %.4g to %.4g; %d all zero", low, high, dead)
+	if words = fmt.Sprintf("with values from %.4g to %.4g", low, high); dead > 0 {
+		words += fmt.Sprintf("; %d all zero", dead)
+	}
+	return &tableValue{table: t.Table}, words
 }
 
 // peakText writes the magnitude that ends a picture's scale.
 func peakText(values []float32) string {
 	if peak := inspect.Peak(values); peak > 0 {
-		return fmt.Sprintf("%.3g", peak)
+		return fmt.Sprintf("peak %.3g", peak)
 	}
 	return "all zero"
 }
@@ -115,9 +118,9 @@ func (c *cell) showFilters(summary string, m *modelValue, l *model.Layer, filter
 	} else if first.C == 1 {
 		caption = "Each filter: " + scale.Words
 	}
-	c.showLayerPictures(summary, caption+". Each is scaled to the magnitude below it", func(t tableBuilder) {
+	c.showLayerPictures(summary, caption+". Each is scaled to its own peak", func(t tableBuilder) {
 		for i, f := range filters[:min(len(filters), limit)] {
-			t.add(draw(f), fmt.Sprint(i), peakText(f.Weights[:f.Kernels()*f.H*f.W]))
+			t.add(draw(f), fmt.Sprint("filter ", i), peakText(f.Weights[:f.Kernels()*f.H*f.W]))
 		}
 	})
 	if len(filters) > limit {
@@ -240,9 +243,9 @@ func (c *cell) showMaps(summary, layer string, maps *model.Tensor, planes []insp
 		}
 		return
 	}
-	c.showLayerPictures(summary, "Each channel: "+scale.Words+". Each is scaled to the magnitude below it", func(t tableBuilder) {
+	c.showLayerPictures(summary, "Each channel: "+scale.Words+". Each is scaled to its own peak", func(t tableBuilder) {
 		for i, p := range planes[:min(len(planes), limit)] {
-			t.add(p.Draw(scale), fmt.Sprint(i), peakText(p.Values))
+			t.add(p.Draw(scale), fmt.Sprint("channel ", i), peakText(p.Values))
 		}
 	})
 	if len(planes) > limit {

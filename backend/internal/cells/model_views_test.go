@@ -43,7 +43,7 @@ twice = fresh.with_weights({"fc1.weight": fresh.weights["fc1.weight"] * 1.5})
 def total(t, column):
     return sum([x for x in t[column] if x != None])`)
 	o := b.shows("diff(fresh, slim)", protocol.KindGraph, protocol.KindTable)
-	if !strings.HasPrefix(o.Text, "lenet → lenet: of 13 layers, 12 changed; 416,520 → ") {
+	if !strings.HasPrefix(o.Text, "lenet → lenet: 8 layers changed; 416,520 → ") {
 		t.Errorf("the caption is %s", o.Text)
 	}
 	b.gives(map[string]string{
@@ -55,7 +55,7 @@ def total(t, column):
 	if b.session.runner != nil {
 		t.Error("the device was opened")
 	}
-	b.gives(map[string]string{`[r["ms_before"] > 0 and r["ms_after"] > 0 for r in diff(fresh, slim, time=True)][1]`: "True"})
+	b.gives(map[string]string{`[r["ms_before"] * r["ms_after"] > 0 for r in diff(fresh, slim, time=True) if r["layer"] == "conv1"]`: "[True]"})
 }
 
 func TestHistograms(t *testing.T) {

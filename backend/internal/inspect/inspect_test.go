@@ -105,7 +105,7 @@ func TestLayersInWords(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s%v %s (%s) %s, %g MACs, %g", l.Name, l.Inputs, l.Op, l.Settings, l.Output, l.MACs, l.Activation))
 	}
 	for _, want := range []string{
-		"input[] image () 3×8×14, NaN MACs, 1344",
+		"input[] image (rgb, mean [0.45 0.45 0.45], std [0.3 0.3 0.3]) 3×8×14, NaN MACs, 1344",
 		"stem[0] conv 3×2 /1,2 (padding 0,1,2,0) 6×8×7, 6048 MACs, 1344",
 		"depthwise[3] depthwise 3×3 (padding 1, 6 groups) 6×8×7, 3024 MACs, 1344",
 		"twice[5 5] add () 6×8×7, 0 MACs, 1344",

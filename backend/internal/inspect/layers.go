@@ -29,7 +29,7 @@ func Layers(m *model.Model) []graph.Layer {
 		return f
 	}
 	layers := []graph.Layer{{Name: model.InputName, Kind: graph.KindInput, Figures: figures(model.InputName, "image")}}
-	layers[0].Settings = gridText(m.Input.Grid)
+	layers[0].Settings = strings.TrimSuffix(fmt.Sprintf("%s, mean %.4g, std %.4g, %s", m.Input.Color, m.Input.Mean, m.Input.Std, gridText(m.Input.Grid)), ", ")
 	rows := map[string]int{model.InputName: 0}
 	for i := range m.Layers {
 		l := &m.Layers[i]
