@@ -8,6 +8,7 @@ import (
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
 	"pith/backend/protocol"
+	"pith/internal/readable"
 )
 
 const (
@@ -117,17 +118,7 @@ func (c *output) file(o protocol.Output) app.UI {
 			Body(icon("download"), app.Text(o.Text), app.Span().Class("size").Text(size(o.Bytes))))
 }
 
-// size writes a number of bytes in decimal units.
-func size(bytes int64) string {
-	if bytes < 1000 {
-		return fmt.Sprintf("%d B", bytes)
-	}
-	value, units := float64(bytes)/1000, "kMGT"
-	for ; value >= 999.95 && len(units) > 1; units = units[1:] {
-		value /= 1000
-	}
-	return fmt.Sprintf("%.1f %cB", value, units[0])
-}
+func size(bytes int64) string { return readable.Size(bytes) }
 
 // captioned returns an output that has its Text above it.
 func captioned(class string, o protocol.Output, body ...app.UI) app.UI {

@@ -4,10 +4,16 @@ import (
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
 	"pith/backend/protocol"
+	"pith/internal/readable"
 )
 
 // rowsAtOnce is how many rows of a table are drawn at first, and how many each "Show more" adds.
 const rowsAtOnce = 100
+
+func (c *output) tensor(o protocol.Output) app.UI {
+	o.Text, o.Table = readable.Tensor(o)
+	return c.table(o)
+}
 
 func (c *output) table(o protocol.Output) app.UI {
 	if o.Table == nil {

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -101,3 +102,30 @@ func ReadArrow(stream []byte) (*Table, error) {
 	}
 	return t, reader.Err()
 }
+
+// ArrowFile returns the table in Arrow's file format, which is what other programs expect of the extension.
+func (t *Table) ArrowFile() ([]byte, error) {
+	stream, err := t.Arrow()
+	if err != nil {
+		return nil, err
+	}
+	reader, err := ipc.NewReader(bytes.NewReader(stream))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Release()
+	var file appendOnly
+	writer, err := ipc.NewFileWriter(&file, ipc.WithSchema(reader.Schema()))
+	for err == nil && reader.Next() {
+		err = writer.Write(reader.Record())
+	}
+	if err == nil {
+		err = errors.Join(reader.Err(), writer.Close())
+	}
+	return file.Bytes(), err
+}
+
+// appendOnly is a buffer for Arrow's file writer, which seeks only to learn where it is.
+type appendOnly struct{ bytes.Buffer }
+
+func (b *appendOnly) Seek(int64, int) (int64, error) { return int64(b.Len()), nil }

@@ -76,15 +76,23 @@ func (t *Table) Append(more *Table) {
 	}
 }
 
-// Cell returns the value in a row as it is shown.
-func (c *Column) Cell(row int) string {
-	switch c.Format {
-	case FormatText:
-		return c.Texts[row]
-	case FormatPNG:
-		return ""
+// Number returns the number in a row. It is NaN if the column is nil, or has no number there.
+func (c *Column) Number(row int) float64 {
+	if c == nil || row < 0 || row >= len(c.Numbers) {
+		return math.NaN()
 	}
-	v := c.Numbers[row]
+	return c.Numbers[row]
+}
+
+// Cell returns the value in a row as it is shown. It is empty if the column is nil, or has no such row.
+func (c *Column) Cell(row int) string {
+	switch {
+	case c == nil || c.Format == FormatPNG:
+		return ""
+	case c.Format == FormatText && row >= 0 && row < len(c.Texts):
+		return c.Texts[row]
+	}
+	v := c.Number(row)
 	switch {
 	case math.IsNaN(v):
 		return ""

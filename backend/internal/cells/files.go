@@ -1,19 +1,13 @@
 package cells
 
 import (
-	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/apache/arrow/go/v14/arrow/ipc"
 
 	"pith/backend/internal/lang"
 	"pith/backend/internal/store"
@@ -27,7 +21,7 @@ func (c *cell) readFile(path string) ([]byte, error) {
 }
 
 // tableFormats holds the formats that export writes a table as, by extension.
-var tableFormats = map[string]func(*protocol.Table) ([]byte, error){".csv": encodeCSV, ".arrow": encodeArrowFile}
+var tableFormats = map[string]func(*protocol.Table) ([]byte, error){".csv": (*protocol.Table).CSV, ".arrow": (*protocol.Table).ArrowFile}
 
 var overwriteParameter = parameter{"overwrite=False", boolean, "Replace a file that Pith did not write, or that was changed since."}
 
@@ -120,72 +114,3 @@ func formatOf[F any](formats map[string]F, path, what string) (format F, err err
 	}
 	return format, fmt.Errorf("this version writes a %s as %s, so path cannot be %q%s", what, series(known), path, lang.Suggest(filepath.Ext(lower), known))
 }
-
-func encodeCSV(t *protocol.Table) ([]byte, error) {
-	records := make([][]string, t.Rows()+1)
-	for _, column := range t.Columns {
-		records[0] = append(records[0], inert(column.Name))
-		for row := range t.Rows() {
-			records[row+1] = append(records[row+1], csvField(&column, row))
-		}
-	}
-	var file bytes.Buffer
-	writer := csv.NewWriter(&file)
-	for _, record := range records {
-		if len(record) == 1 && record[0] == "" { // readers skip a blank line, which would lose the row
-			file.WriteString("\"\"\n")
-		} else if err := writer.WriteAll([][]string{record}); err != nil {
-			return nil, err
-		}
-	}
-	return file.Bytes(), nil
-}
-
-func csvField(column *protocol.Column, row int) string {
-	if column.Format == protocol.FormatText {
-		return inert(column.Texts[row])
-	}
-	switch x := column.Numbers[row]; {
-	case math.IsNaN(x):
-		return ""
-	case x == math.Trunc(x) && math.Abs(x) < 1<<53:
-		return strconv.FormatFloat(x, 'f', 0, 64)
-	default:
-		return strconv.FormatFloat(x, 'g', -1, 64)
-	}
-}
-
-// inert keeps a spreadsheet from reading text as a formula.
-func inert(text string) string {
-	if strings.IndexAny(strings.TrimLeft(text, " \n"), "=+-@\t\r") == 0 {
-		return "'" + text
-	}
-	return text
-}
-
-// encodeArrowFile writes Arrow's file format, which is what other programs expect of the extension.
-func encodeArrowFile(t *protocol.Table) ([]byte, error) {
-	stream, err := t.Arrow()
-	if err != nil {
-		return nil, err
-	}
-	reader, err := ipc.NewReader(bytes.NewReader(stream))
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Release()
-	var file appendOnly
-	writer, err := ipc.NewFileWriter(&file, ipc.WithSchema(reader.Schema()))
-	for err == nil && reader.Next() {
-		err = writer.Write(reader.Record())
-	}
-	if err == nil {
-		err = errors.Join(reader.Err(), writer.Close())
-	}
-	return file.Bytes(), err
-}
-
-// appendOnly is a buffer for Arrow's file writer, which seeks only to learn where it is.
-type appendOnly struct{ bytes.Buffer }
-
-func (b *appendOnly) Seek(int64, int) (int64, error) { return int64(b.Len()), nil }

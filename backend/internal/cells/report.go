@@ -15,6 +15,7 @@ import (
 
 	"pith/backend/internal/runner"
 	"pith/backend/internal/score"
+	"pith/backend/protocol"
 )
 
 // The files of a report.
@@ -126,7 +127,7 @@ type figure struct {
 
 // summary returns summary.csv, with each epoch as one interval of training and one of validation.
 func summary(m *modelValue) []byte {
-	rows := [][]string{{"epoch", "iter", "legend", "note", "value", "rank"}, {"0", "0", "cfg", inert(strings.Join(m.Lineage, "; ")), "", ""}}
+	rows := [][]string{{"epoch", "iter", "legend", "note", "value", "rank"}, {"0", "0", "cfg", protocol.Inert(strings.Join(m.Lineage, "; ")), "", ""}}
 	for epoch, e := range m.History {
 		add := func(prefix string, steps int, figures ...figure) {
 			for _, f := range figures {

@@ -1,27 +1,24 @@
-package app
+package readable
 
 import (
 	"fmt"
 	"math"
 	"strings"
 
-	"github.com/maxence-charriere/go-app/v9/pkg/app"
-
 	"pith/backend/protocol"
 )
 
-// tensorColumns is how much of a tensor's last axis is drawn.
-const tensorColumns = 32
+const (
+	// tensorColumns is how much of a tensor's last axis is drawn.
+	tensorColumns = 32
+	// mostAxes is how many axes a row is numbered along. Beyond that, rows are simply counted.
+	mostAxes = 16
+)
 
-func (c *output) tensor(o protocol.Output) app.UI {
-	o.Text, o.Table = tensorTable(o)
-	return c.table(o)
-}
-
-// tensorTable lays a tensor out with its last axis across and the others down, and returns a caption that sums it up.
-func tensorTable(o protocol.Output) (string, *protocol.Table) {
+// Tensor lays a tensor out with its last axis across and the others down, and returns a caption that sums it up.
+func Tensor(o protocol.Output) (string, *protocol.Table) {
 	caption := strings.TrimSpace(o.Text + " Tensor of shape " + tuple(o.Shape))
-	if o.Table.Rows() == 0 {
+	if o.Table.Rows() == 0 || len(o.Table.Columns[0].Numbers) == 0 {
 		return caption, nil
 	}
 	values := o.Table.Columns[0]
@@ -42,6 +39,9 @@ func tensorTable(o protocol.Output) (string, *protocol.Table) {
 	}
 	if len(down) == 0 && across > tensorColumns { // A long vector reads better downwards.
 		across, down = 1, o.Shape
+	}
+	if len(down) > mostAxes {
+		down = []int{len(values.Numbers)}
 	}
 	rows := len(values.Numbers) / across
 	table := &protocol.Table{}
