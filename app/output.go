@@ -3,6 +3,7 @@ package app
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
@@ -17,6 +18,9 @@ const (
 	textLimit   = 100_000
 )
 
+// illustrations are the kinds of output that a table must leave room for.
+var illustrations = [...]protocol.OutputKind{protocol.KindChart, protocol.KindGraph, protocol.KindPictures, protocol.KindConfusion}
+
 // extentOf returns a number that rises whenever outputs grow.
 func extentOf(outputs []protocol.Output) int {
 	extent := len(outputs)
@@ -29,11 +33,13 @@ func extentOf(outputs []protocol.Output) int {
 // outputs draws what a cell shows. Past the limit it keeps the last one, which may be the error.
 func outputs(p *page, cell string) app.UI {
 	all := p.Outputs[cell]
+	illustrated := slices.ContainsFunc(all, func(o protocol.Output) bool { return slices.Contains(illustrations[:], o.Kind) })
 	var drawn []app.UI
 	for i, o := range all {
 		if i < outputLimit || i == len(all)-1 {
 			drawn = append(drawn, &output{
 				Page: p, Cell: cell, Run: p.State.Cells[cell].Run, Index: i, Extent: extentOf(all[i : i+1]), Chosen: chosenValue(p, o.Param),
+				Running: o.Kind == protocol.KindChart && p.State.Cells[cell].Status == protocol.Running, Illustrated: illustrated,
 			})
 		} else if i == outputLimit {
 			drawn = append(drawn, note(fmt.Sprintf("%d more outputs are not shown.", len(all)-1-outputLimit)))
@@ -50,9 +56,8 @@ type output struct {
 	Run, Index, Extent int
 	// Chosen is a parameter's value for the next run.
 	Chosen string
-
-	// moreRows counts the presses of a table's "Show more".
-	moreRows int
+	// Running says that a chart's cell is. Illustrated says that the cell shows one of the illustrations.
+	Running, Illustrated bool
 }
 
 // drawers holds a function for each kind of output.
