@@ -22,7 +22,7 @@ func (p *page) choose(id string) {
 	}
 	reveal() // The next key may come before the next frame.
 	p.afterDrawing(func() {
-		if !p.editing {
+		if !within(document().Get("activeElement"), ".cm-editor") {
 			reveal()
 		}
 	})
