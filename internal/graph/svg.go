@@ -80,7 +80,7 @@ func glyph(l *Layer) (class, outline string) {
 	case len(l.Inputs) > 1:
 		return "join", ring
 	}
-	return "plain", `<circle r="4"/>`
+	return "other", `<circle r="4"/>`
 }
 
 func (g *Graph) mark(b *strings.Builder, row int) {

@@ -15,6 +15,7 @@ import (
 	"pith/backend/internal/sparse"
 	"pith/backend/internal/store"
 	"pith/backend/protocol"
+	"pith/internal/gallery"
 )
 
 // featureMapsRevision rises whenever the same model and image start to give other maps.
@@ -291,8 +292,12 @@ func runMasks(c *cell, a arguments) (any, error) {
 		weights, zeros = weights+r.Weights, zeros+r.Zeros
 		patterns[r.Pattern]++
 	}
-	summary := fmt.Sprintf("%s: %.1f%% of %s weights are zero; the layers are %d 2:4, %d unstructured and %d dense", cmp.Or(name, m.label()),
-		100*float64(zeros)/float64(weights), protocol.Count(float64(weights)), patterns[sparse.TwoOfFour], patterns[sparse.Unstructured], patterns[sparse.Dense])
+	summary := fmt.Sprintf("%s: %.1f%% of %s weights are zero", cmp.Or(name, m.label()), 100*float64(zeros)/float64(weights), protocol.Count(float64(weights)))
+	for _, pattern := range []string{sparse.TwoOfFour, sparse.Unstructured, sparse.Dense} {
+		if patterns[pattern] > 0 {
+			summary += fmt.Sprintf("; %s in %s", pattern, gallery.Counted(patterns[pattern], "layer"))
+		}
+	}
 	return c.drawn(&tableValue{table: table.Table}, func(c *cell) error {
 		c.showMasks(summary, m, rows, limit)
 		return nil
@@ -303,8 +308,7 @@ func (c *cell) showMasks(summary string, m *modelValue, rows []sparse.Row, limit
 	var cut inspect.Corner
 	c.showLayerPictures(summary, "A row for each filter, with its input channels in fours: "+inspect.Binary().Words, func(t tableBuilder) {
 		for _, r := range evenly(rows, limit) {
-			// A fake-quantized layer's own weights are those that the table counts.
-			w := m.Weights[r.Layer+model.Weight]
+			w := m.Weights[r.Layer+model.Weight] // A fake-quantized layer's are not rounded here, as in the table.
 			if l := m.Layer(r.Layer); l.Integer {
 				w = m.RealWeights(l)
 			}

@@ -91,9 +91,9 @@ func TestPicturesOfLayers(t *testing.T) {
 		`feature_maps(fresh, data, index=19)`:          "6 of 28×28: for validation image 19 (",
 		`feature_maps(fresh, data, "input")`:           "1 of 28×28: input for validation image 0",
 		`feature_maps(fresh, data, layer="fc3")`:       "1 of 239×23: 10 channels of 1×1",
-		`masks(thin)`:                                  "3 of 179×95: 50.0% of 58,920 weights are zero; the layers are 3 2:4",
-		`masks(thin, "fc3")`:                           "1 of 711×79: fc3: 50.0% of 840",
-		`masks(fresh, limit=2)`:                        "2 of 161×35: no layer has a mask",
+		`masks(thin)`:                                  "3 of 191×95: 50.0% of 58,920 weights are zero; 2:4 in 3 layers",
+		`masks(thin, "fc3")`:                           "1 of 800×89: fc3: 50.0% of 840",
+		`masks(fresh, limit=2)`:                        "2 of 191×95: no layer has a mask",
 		`filters(fake_quantize(thin), "fc3", limit=1)`: "1 of 756×90: fc3: 10 filters of 84",
 	} {
 		b.run(source)

@@ -59,6 +59,7 @@ func runProfile(c *cell, a arguments) (any, error) {
 	}
 	var result any = t
 	if get[string](a, "by") == "layer" {
+		t.charts[0].X = "layer"
 		result = c.withGraph(t, func() []graph.Layer { return inspect.Timed(inspect.Layers(m.Model), ops) })
 	}
 	if c.Replay {

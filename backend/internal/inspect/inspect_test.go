@@ -331,7 +331,7 @@ func TestPicturesShowTheRightNumbers(t *testing.T) {
 
 	// At the first place of the kernel, channels 0 and 3 are kept. At the second, 0 and 1.
 	masked := Filters(&model.Tensor{Shape: []int{1, 4, 1, 2}, F32: []float32{1, -1, 0, 1, 0, 0, 1, 0}})
-	check("the mask", sketch(decode(t, Zeros(masked, false).PNG), []int{0, 8, 16, 24, 32, 34, 42, 50, 58}, 8), "g..g gg..|")
+	check("the mask", sketch(decode(t, Zeros(masked, false).PNG), []int{0, 9, 18, 27, 36, 45, 54, 63, 72}, 9), "g..g gg..|")
 
 	planes := Planes(&model.Tensor{Shape: []int{1, 2, 2, 2}, F32: []float32{1, 0, 0, 0, -1, 0, 1, 0}})
 	check("the maps", sketch(decode(t, planes[0].Draw(Diverging())), []int{0, 1}, 1)+sketch(decode(t, planes[1].Draw(Diverging())), []int{0, 1}, 1), "o.|bo|..|..|")

@@ -95,17 +95,21 @@ func Matrix(filters []Filter, s Scale) Corner {
 }
 
 // Zeros draws which weights are zero, with a row for each filter. Along a row the input channels run fastest, as 2:4
-// sparsity counts them, and a wider gap follows every four. A small picture shows a smaller corner.
+// sparsity counts them, and a gap follows every four. A small picture shows a smaller corner, and has one size
+// whatever the layer's, so that many line up.
 func Zeros(filters []Filter, small bool) Corner {
-	const group, groupGap = 4, 2
-	pitch, rows, columns := 8, 40, 92
+	const group = 4
+	pitch, rows, columns := 9, 24, 72
 	if small {
-		pitch, rows, columns = 6, 16, 28
+		pitch, rows, columns = 8, 12, 20
 	}
 	first, s := filters[0], Binary()
 	c := Corner{Rows: min(len(filters), rows), Columns: min(first.Len(), columns)}
-	left := func(column int) int { return column*pitch + column/group*groupGap }
-	canvas := s.canvas(left(c.Columns-1)+pitch-1, c.Rows*pitch-1)
+	left := func(column int) int { return (column + column/group) * pitch }
+	if !small {
+		rows, columns = c.Rows, c.Columns
+	}
+	canvas := s.canvas(left(columns-1)+pitch-1, rows*pitch-1)
 	for row, f := range filters[:c.Rows] {
 		for column := range c.Columns {
 			kept := float32(0)
