@@ -99,6 +99,8 @@ func (p Precision) DType() DType {
 type Options struct {
 	// TF32 lets float32 convolutions round their operands to 10-bit mantissas.
 	TF32 bool
+	// Firm counts the ops at the end that a Halter runs either all or not at all.
+	Firm int
 }
 
 // Buffer is a block of device memory. Both copies have finished when they return.
@@ -114,6 +116,22 @@ type Program interface {
 	Run() error
 	Free()
 }
+
+// ErrHalted is the error of a program that was halted. What its ops write is undefined, but for the firm ones.
+var ErrHalted = errors.New("the program was halted")
+
+// Halter is a device that can give up in the middle of a program.
+type Halter interface {
+	// SetHalt makes the running program and all later ones return ErrHalted as soon as they may, or lets them run
+	// again. It may halt them at any time, but must let them run only while none does.
+	SetHalt(halt bool)
+}
+
+// Memory is the bytes of a device's memory that its buffers take, and the bytes that it has.
+type Memory struct{ Used, Total int64 }
+
+// Gauge is a device with memory of its own.
+type Gauge interface{ Memory() Memory }
 
 // Stager is a device that can take in bytes while its programs run.
 type Stager interface {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 
 	"pith/kernels"
 	"pith/kernels/cpu/internal/micro"
@@ -36,6 +37,9 @@ type device struct {
 	team    *team
 	// shared is the scratch memory through which the stages of one op pass values.
 	shared arena
+	// programs counts those that are not freed. The scratch memory goes with the last.
+	programs int
+	halt     atomic.Bool
 }
 
 // New returns a CPU device. Its threads sleep while it is idle, and end when it is closed. If the options
@@ -84,6 +88,8 @@ func processor() string {
 }
 
 func (*device) Alloc(bytes int) (kernels.Buffer, error) { return host.Alloc(bytes) }
+
+func (d *device) SetHalt(halt bool) { d.halt.Store(halt) }
 
 // Wait has nothing to wait for: Run returns when its work is done.
 func (*device) Wait() error { return nil }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"runtime"
+	"sync/atomic"
 
 	"pith/kernels"
 	"pith/kernels/cpu/internal/micro"
@@ -20,9 +21,16 @@ type stage struct {
 	check func() error
 	// exact keeps denormal numbers, which are otherwise taken as zero.
 	exact bool
+	// halt, once it is true, skips the remaining tasks. A stage that must be finished has none.
+	halt *atomic.Bool
 }
 
+func (s *stage) halted() bool { return s.halt != nil && s.halt.Load() }
+
 func (s *stage) do(w *worker, task int) {
+	if s.halted() {
+		return
+	}
 	if s.exact {
 		s.run(w, task)
 		return
@@ -42,7 +50,7 @@ func (s *stage) alone(w *worker) {
 }
 
 type program struct {
-	team   *team
+	device *device
 	stages []*stage
 	// constants holds the filters that were packed once and for all.
 	constants arena
@@ -54,7 +62,7 @@ type program struct {
 }
 
 func (p *program) Run() error {
-	if p.freed || p.team.closed.Load() {
+	if p.freed || p.device.team.closed.Load() {
 		return errors.New("cpu: the program cannot run, because it was freed or its device was closed")
 	}
 	for _, s := range p.stages {
@@ -63,12 +71,22 @@ func (p *program) Run() error {
 				return err
 			}
 		}
-		p.team.run(s)
+		if p.device.team.run(s); s.halted() {
+			return kernels.ErrHalted
+		}
 	}
 	return nil
 }
 
 func (p *program) Free() {
+	if d := p.device; !p.freed {
+		if d.programs--; d.programs == 0 {
+			d.shared.free()
+			for _, w := range d.team.workers {
+				w.local.free()
+			}
+		}
+	}
 	p.constants.free()
 	p.twins.free()
 	p.freeLanes()
@@ -87,22 +105,35 @@ type compiler struct {
 	exact bool
 }
 
-func (d *device) Compile(ops []kernels.Op, _ kernels.Options) (kernels.Program, error) {
+func (d *device) Compile(ops []kernels.Op, options kernels.Options) (kernels.Program, error) {
 	if d.refused != nil {
 		return nil, d.refused
 	}
-	c := &compiler{device: d, program: &program{team: d.team}}
+	c := &compiler{device: d, program: &program{device: d}}
+	d.programs++
 	twins, err := c.program.makeTwins(ops)
 	if err != nil {
+		c.program.Free()
 		return nil, fmt.Errorf("cpu: scratch memory: %w", err)
 	}
-	for i := c.inSlices(ops); i < len(ops); i++ {
+	sliced := c.inSlices(ops)
+	haltable := 0 // the stages before those of the firm ops
+	if sliced <= len(ops)-options.Firm {
+		haltable = len(c.program.stages)
+	}
+	for i := sliced; i < len(ops); i++ {
 		op := ops[i]
 		c.sharedPlan.used, c.localPlan.used = 0, 0
 		if err := c.widened(op, twins[i]); err != nil {
 			c.program.Free()
 			return nil, fmt.Errorf("cpu: op %d (%T): %w", i, op, err)
 		}
+		if i < len(ops)-options.Firm {
+			haltable = len(c.program.stages)
+		}
+	}
+	for _, s := range c.program.stages[:haltable] {
+		s.halt = &d.halt
 	}
 	err = errors.Join(d.shared.grow(c.sharedPlan.most), c.program.constants.grow(c.constantPlan.most))
 	for _, w := range d.team.workers {

@@ -48,6 +48,17 @@ func (d *device) alloc(bytes int) (*buffer, error) {
 	return b, nil
 }
 
+func (d *device) Memory() kernels.Memory {
+	m := kernels.Memory{Total: int64(d.memory)}
+	_ = d.thread.do(func() error { // a closed device holds nothing
+		for b := range d.buffers {
+			m.Used += int64(b.size)
+		}
+		return nil
+	})
+	return m
+}
+
 func (b *buffer) Write(offset int, from []byte) error {
 	return b.device.thread.do(func() error { return b.write(offset, from) })
 }

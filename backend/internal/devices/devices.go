@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,6 +70,29 @@ func Open(choice string, threads int) (r runner.Runner, note string, err error) 
 		return nil, "", err
 	}
 	return runner.Local(cpu.New(options)), note, nil
+}
+
+// Expected describes the CPU, if it is plain that Open would choose it. Otherwise it gives at most a GPU's name.
+func Expected(choice string, threads int) (info runner.Info, isCPU bool) {
+	if strings.HasPrefix(choice, "cuda") {
+		return runner.Info{Name: choice}, false
+	} else if _, err := cudaProgram(); choice != "cpu" && err == nil && mayHaveGPU() {
+		return info, false
+	}
+	r, _, err := Open("cpu", threads)
+	if err != nil {
+		return info, false
+	}
+	defer r.Close()
+	return r.Info(), true
+}
+
+// mayHaveGPU looks for the files through which the driver is reached on Linux, and under WSL.
+func mayHaveGPU() bool {
+	return slices.ContainsFunc([]string{"/dev/nvidiactl", "/dev/dxg"}, func(file string) bool {
+		_, err := os.Stat(file)
+		return err == nil
+	})
 }
 
 func openGPU(index int) (runner.Runner, error) {

@@ -29,6 +29,8 @@ type machine struct {
 	seed     uint32
 	// teacher, if set, is another model that runs inside this one's programs. It has only static tensors of its own.
 	teacher *machine
+	// firm, if set, counts the ops at the end of a program that must not be halted.
+	firm func([]kernels.Op) int
 
 	// statics holds the tensors that outlive a run, and operands those of them that belong to layers.
 	statics             statics
@@ -133,7 +135,11 @@ func (c *machine) compile(keys []int, build func(key int) (ops []kernels.Op, res
 		t.Buffer = c.arena
 	}
 	for i, key := range keys {
-		program, err := c.device.Compile(lists[i], kernels.Options{TF32: c.precision == kernels.TF32})
+		options := kernels.Options{TF32: c.precision == kernels.TF32}
+		if c.firm != nil {
+			options.Firm = c.firm(lists[i])
+		}
+		program, err := c.device.Compile(lists[i], options)
 		if err != nil {
 			return err
 		}

@@ -45,6 +45,8 @@ type Trainer struct {
 	// step is the clock's. moved says that it has been set since the last Run.
 	step  int
 	moved bool
+	// before holds the running statistics from before the step in hand.
+	before []byte
 }
 
 // TrainOptions describe a Trainer.
@@ -85,6 +87,7 @@ func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOp
 	}
 	levels, groups := o.Update.Freezing.Split(m, o.Update.Frozen)
 	t := &Trainer{machine: c, options: o, course: newCourse(o, groups), moved: true}
+	c.firm = t.firmOps
 	if t.sortOperands(levels); len(t.learned) == 0 {
 		return nil, errors.New("the model has no weights to train, or all of them are frozen")
 	}
@@ -203,7 +206,8 @@ func (t *Trainer) Seek(cursor, step int) error {
 	return t.machine.Seek(cursor, step)
 }
 
-// Run starts the next step, on a batch of one of the sizes. It may return before the device has finished.
+// Run starts the next step, on a batch of one of the sizes. It may return before the device has finished. After
+// kernels.ErrHalted, the step has not happened.
 func (t *Trainer) Run(batch int) error {
 	if !slices.Contains(t.options.Batches, batch) {
 		return fmt.Errorf("no program was built for a batch of %d", batch)
@@ -221,7 +225,7 @@ func (t *Trainer) Run(batch int) error {
 			return err
 		}
 	}
-	if err := t.run(t.course.at(t.step, batch)); err != nil {
+	if err := t.runWhole(t.course.at(t.step, batch)); err != nil {
 		return err
 	}
 	t.step, t.moved = t.step+1, false

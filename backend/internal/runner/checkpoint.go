@@ -27,14 +27,16 @@ func (t *training) checkpointIfDue() error {
 	if time.Since(t.saved) < t.CheckpointEvery || t.record.steps() == t.savedSteps {
 		return nil
 	}
-	return t.checkpoint()
+	return t.checkpoint(func() {})
 }
 
-func (t *training) checkpoint() error {
+// checkpoint reports a checkpoint. It calls read in between, when it has all that it needs from the device.
+func (t *training) checkpoint(read func()) error {
 	r := t.record
 	if t.CheckpointEvery == 0 || r.steps() == 0 {
 		return nil
 	}
+	t.report(Event{Saving: true})
 	m, err := t.model()
 	if err != nil {
 		return err
@@ -43,6 +45,7 @@ func (t *training) checkpoint() error {
 	if err != nil {
 		return err
 	}
+	read()
 	event := r.news()
 	event.Checkpoint = &Checkpoint{Model: m, Kept: t.kept, State: map[string]*model.Tensor{
 		stateLog:     {Shape: []int{r.steps(), kernels.ScoreLen}, F32: slices.Clone(r.log)},

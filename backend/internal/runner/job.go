@@ -13,6 +13,8 @@ import (
 // Runner runs jobs on one device, one at a time.
 type Runner interface {
 	Info() Info
+	// WatchMemory has a function told of the memory of a GPU: now, and during each job, on the job's goroutine.
+	WatchMemory(func(kernels.Memory))
 	Close() error
 	run(ctx context.Context, job task, report Report) (any, error)
 }
@@ -37,7 +39,8 @@ type task interface {
 }
 
 // Do runs a job. It calls report, which may be nil, on the calling goroutine a few times a second. When ctx ends,
-// the job stops after the step in hand, frees the device's memory, and returns ctx's error.
+// the job stops, on the CPU within a step and elsewhere after it, frees
+// the device's memory, and returns ctx's error.
 func Do[R any](ctx context.Context, r Runner, job Job[R], report Report) (R, error) {
 	if report == nil {
 		report = func(Event) {}
@@ -64,6 +67,8 @@ type Event struct {
 	Points []Point
 	// Epochs continues its history in the same way.
 	Epochs []model.Epoch
+	// Saving, in an event that says nothing else, announces a Checkpoint. A large one takes seconds.
+	Saving bool
 	// Checkpoint, if set, is a state that a Train can resume from.
 	Checkpoint *Checkpoint
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"pith/backend/internal/link"
+	"pith/kernels"
 )
 
 // request is a message to a runner's process: a job, or else a call to stop the job in hand.
@@ -18,6 +19,8 @@ type response struct {
 	Event  *Event
 	Result any
 	Error  string
+	// Memory is in every response, if the device has its own.
+	Memory kernels.Memory
 }
 
 func init() {
@@ -46,6 +49,20 @@ type remote struct {
 	args  []string
 	info  Info
 	child *link.Child
+	// memory is what the device last said, and watch is told of it.
+	memory kernels.Memory
+	watch  func(kernels.Memory)
+}
+
+func (r *remote) WatchMemory(watch func(kernels.Memory)) {
+	r.watch = watch
+	r.setMemory(r.memory)
+}
+
+func (r *remote) setMemory(m kernels.Memory) {
+	if r.memory = m; r.watch != nil {
+		r.watch(m)
+	}
 }
 
 func (r *remote) start() error {
@@ -62,6 +79,7 @@ func (r *remote) start() error {
 		return errors.New(first.Error)
 	}
 	r.child, r.info = child, *first.Info
+	r.setMemory(first.Memory)
 	return nil
 }
 
@@ -71,6 +89,7 @@ func (r *remote) Close() error {
 	if r.child != nil {
 		r.child.Close()
 		r.child = nil
+		r.setMemory(kernels.Memory{Total: r.memory.Total})
 	}
 	return nil
 }
@@ -84,33 +103,25 @@ func (r *remote) run(ctx context.Context, job task, report Report) (any, error) 
 			return nil, err
 		}
 	}
-	result, err := exchange(ctx, r.child, job, report)
+	result, err := r.exchange(ctx, job, report)
 	if err != nil && !errors.Is(err, ctx.Err()) {
 		err = errors.Join(err, r.Close())
 	}
 	return result, err
 }
 
-func exchange(ctx context.Context, child *link.Child, job task, report Report) (any, error) {
+func (r *remote) exchange(ctx context.Context, job task, report Report) (any, error) {
+	child := r.child
 	if child.Send(request{Job: job}) != nil {
 		return nil, child.Cause()
 	}
-	// A call to stop must be sent before this returns, or it could stop the next job instead.
-	sent := make(chan struct{})
-	withdraw := context.AfterFunc(ctx, func() {
-		_ = child.Send(request{}) // if the process has gone, Receive says so
-		close(sent)
-	})
-	defer func() {
-		if !withdraw() {
-			<-sent
-		}
-	}()
+	defer whenDone(ctx, func() { _ = child.Send(request{}) })() // if the process has gone, Receive says so
 	for {
 		var next response
-		switch {
-		case child.Receive(&next) != nil:
+		if child.Receive(&next) != nil {
 			return nil, child.Cause()
+		}
+		switch r.setMemory(next.Memory); {
 		case next.Event != nil:
 			report(*next.Event)
 		case next.Error == "":

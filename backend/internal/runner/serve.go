@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"time"
 
 	"pith/backend/internal/link"
 	"pith/kernels"
@@ -18,46 +19,52 @@ func Serve(open func() (kernels.Device, error)) error {
 	if err != nil {
 		return errors.Join(err, parent.Send(response{Error: err.Error()}))
 	}
+	send := func(r response) error {
+		if gauge, ok := device.(kernels.Gauge); ok {
+			r.Memory = gauge.Memory()
+		}
+		return parent.Send(r)
+	}
 	r := Local(device)
-	defer r.Close()
-	info := r.Info()
-	if err := parent.Send(response{Info: &info}); err != nil {
-		return err
+	if err := send(response{Info: new(r.Info())}); err != nil {
+		return errors.Join(err, r.Close())
 	}
 
-	jobs := make(chan func() error)
-	go receive(parent, r, jobs)
-	for job := range jobs {
-		if err := job(); err != nil {
-			return err
+	// idle holds a value while no job is in hand.
+	idle := make(chan struct{}, 1)
+	idle <- struct{}{}
+	var next request
+	for err = parent.Receive(&next); err == nil; {
+		ctx, stop := context.WithCancel(context.Background())
+		if job := next.Job; job != nil {
+			<-idle
+			go func() {
+				answer(ctx, r, job, send)
+				idle <- struct{}{}
+			}()
 		}
+		next = request{}
+		err = parent.Receive(&next)
+		stop() // Whatever comes next, be it a call to stop or the end of the link, stops the job in hand.
+	}
+	select {
+	case <-idle:
+		_ = r.Close() // nobody is left to tell
+	case <-time.After(parting): // A job may be deep in a compiler. The end of the process frees the device's memory too.
 	}
 	return nil
 }
 
-// receive turns requests into work. Whatever comes next, be it a call to stop or the end of the link, stops the job
-// in hand.
-func receive(parent *link.Conn, r Runner, jobs chan<- func() error) {
-	defer close(jobs)
-	var next request
-	err := parent.Receive(&next)
-	for err == nil {
-		ctx, stop := context.WithCancel(context.Background())
-		if job := next.Job; job != nil {
-			jobs <- func() error { return answer(ctx, parent, r, job) }
-		}
-		next = request{}
-		err = parent.Receive(&next)
-		stop()
-	}
-}
+// parting is how long a job has to stop once the parent has gone.
+const parting = 200 * time.Millisecond
 
-func answer(ctx context.Context, parent *link.Conn, r Runner, job task) error {
-	result, err := r.run(ctx, job, func(e Event) {
-		_ = parent.Send(response{Event: &e}) // if the parent has gone, receive stops the job
-	})
-	if err != nil {
-		return parent.Send(response{Error: err.Error()})
+// answer runs a job. If the parent has gone, so that nothing can be sent, Serve finds out.
+func answer(ctx context.Context, r Runner, job task, send func(response) error) {
+	result, err := r.run(ctx, job, func(e Event) { _ = send(response{Event: &e}) })
+	if err == nil {
+		err = send(response{Result: result})
 	}
-	return parent.Send(response{Result: result})
+	if err != nil {
+		_ = send(response{Error: err.Error()})
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"pith/backend/internal/engine"
@@ -88,9 +89,18 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 	case err != nil:
 		return nil, err
 	}
-	defer t.feed.Close()
-	defer t.trainer.Close()
-	return t.run(ctx)
+	free := sync.OnceFunc(func() {
+		t.trainer.Close()
+		t.feed.Close()
+	})
+	defer free()
+	trained, err := t.run(ctx)
+	if errors.Is(err, kernels.ErrHalted) || err != nil && errors.Is(err, ctx.Err()) {
+		// The memory does not wait for the disk. If the state cannot be saved, the interrupt is still the news, and
+		// an older checkpoint stands.
+		_ = t.checkpoint(free)
+	}
+	return trained, err
 }
 
 // open makes the feed and the trainer, or neither.
@@ -139,10 +149,6 @@ func (t *training) run(ctx context.Context) (Trained, error) {
 			err = t.endEpoch(ctx)
 		}
 		if err != nil {
-			if errors.Is(err, ctx.Err()) {
-				// If the state cannot be saved, the interrupt is still the news, and an older checkpoint stands.
-				_ = t.checkpoint()
-			}
 			return Trained{}, err
 		}
 	}
@@ -215,7 +221,9 @@ func (t *training) steps(ctx context.Context, n int) error {
 	began, first := time.Now(), r.steps()
 	next := first
 	for ; next < first+n && ctx.Err() == nil; next++ {
-		if err := t.trainer.Run(r.batchAt(next)); err != nil {
+		if err := t.trainer.Run(r.batchAt(next)); errors.Is(err, kernels.ErrHalted) {
+			break
+		} else if err != nil {
 			return err
 		}
 	}
