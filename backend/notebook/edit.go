@@ -3,7 +3,6 @@ package notebook
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -18,7 +17,7 @@ const (
 	Move      Op = "move"   // ID, After
 )
 
-// Edit is one change to a notebook. It names blocks by ID, so it keeps its meaning when others edit too.
+// Edit is what a person does to a notebook.
 type Edit struct {
 	Op     Op     `json:"op"`
 	ID     string `json:"id"`
@@ -33,35 +32,26 @@ var ErrGone = errors.New("the block has been deleted")
 
 // Apply makes an edit. After an error the notebook is as it was.
 func (n *Notebook) Apply(e Edit) error {
-	i := n.Index(e.ID)
-	if i < 0 && e.Op != Insert {
-		return fmt.Errorf("%s: %w", e.Op, ErrGone)
+	c, err := n.ChangeFor(e)
+	if err != nil {
+		return err
 	}
-	switch e.Op {
-	case SetSource:
-		n.Blocks[i].Source = clean(e.Source)
-	case Insert:
-		if i >= 0 || e.ID == "" || e.Kind != Cell && e.Kind != Prose {
-			return fmt.Errorf("insert: a block needs an unused ID and a kind, not %q and %q", e.ID, e.Kind)
-		}
-		at := n.Index(e.After) + 1
-		if at == 0 && e.After != "" {
-			at = len(n.Blocks) // Its neighbour is gone, but what was typed is kept.
-		}
-		n.Blocks = slices.Insert(n.Blocks, at, Block{ID: e.ID, Kind: e.Kind, Source: clean(e.Source)})
-	case Delete:
-		n.Blocks = slices.Delete(n.Blocks, i, i+1)
-	case Move:
-		if e.After == e.ID || e.After != "" && n.Index(e.After) < 0 {
-			return fmt.Errorf("move: %w", ErrGone)
-		}
-		moved := n.Blocks[i]
-		n.Blocks = slices.Delete(n.Blocks, i, i+1)
-		n.Blocks = slices.Insert(n.Blocks, n.Index(e.After)+1, moved)
-	default:
-		return fmt.Errorf("%q is not a kind of edit", e.Op)
+	return n.Make(c)
+}
+
+// ChangeFor returns the change that makes an edit in the notebook as it stands.
+func (n *Notebook) ChangeFor(e Edit) (Change, error) {
+	c := Change{Op: e.Op, ID: e.ID, Kind: e.Kind, After: e.After}
+	b, known := n.Find(e.ID)
+	switch there := n.Index(e.ID) >= 0; {
+	case e.Op == Insert && there:
+		return c, fmt.Errorf("insert: there is a block with the ID %q already", e.ID)
+	case e.Op == Insert, e.Op == SetSource && known:
+		c.Splices = diff(b.Source, clean(e.Source))
+	case !there, e.Op == Move && !n.canFollow(e.ID, e.After):
+		return c, fmt.Errorf("%s: %w", e.Op, ErrGone)
 	}
-	return nil
+	return c, nil
 }
 
 // clean returns source as Parse would accept and return it.

@@ -1,6 +1,8 @@
 package notebook
 
 import (
+	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,10 +32,11 @@ var (
 	}
 )
 
-// fencedCell is a cell that takes up lines[start:end], with its fences.
-type fencedCell struct {
-	start, end          int
-	fence, info, source string
+// fenced is a block of code that takes up lines[start:end], with its fences.
+type fenced struct {
+	start, end    int
+	fence, source string
+	cell, closed  bool
 }
 
 func parseBlocks(lines []string) (ast.Node, []byte) {
@@ -41,10 +44,10 @@ func parseBlocks(lines []string) (ast.Node, []byte) {
 	return blockParser.Parse(text.NewReader(source)), source
 }
 
-// findCells returns the fences that are cells: those marked starlark, unless they are examples or in a quotation.
-func findCells(lines []string) []fencedCell {
+// findFences returns the fenced blocks outside quotations. Those marked starlark are cells, unless they are examples.
+func findFences(lines []string) []fenced {
 	document, source := parseBlocks(lines)
-	var cells []fencedCell
+	var found []fenced
 	line, counted := 0, 0
 	var visit func(ast.Node)
 	visit = func(node ast.Node) {
@@ -52,25 +55,42 @@ func findCells(lines []string) []fencedCell {
 			visit(child)
 		}
 		block, ok := node.(*ast.FencedCodeBlock)
-		if !ok || block.Info == nil {
+		if !ok {
 			return
 		}
-		words := strings.Fields(strings.ToLower(string(block.Info.Segment.Value(source))))
-		if len(words) == 0 || words[0] != language || slices.Contains(words, exampleMark) {
-			return
-		}
-		line += strings.Count(string(source[counted:block.Info.Segment.Start]), "\n")
-		counted = block.Info.Segment.Start
+		line += bytes.Count(source[counted:block.Pos()], []byte("\n"))
+		counted = block.Pos()
 		opening := fenceLine.FindStringSubmatch(lines[line])
-		c := fencedCell{start: line, end: line + 1 + block.Lines().Len(), fence: opening[1], info: opening[2]}
-		c.source = strings.TrimSuffix(string(block.Lines().Value(source)), "\n")
-		if c.end < len(lines) && closes(lines[c.end], c.fence) {
-			c.end++
+		f := fenced{start: line, end: line + 1 + block.Lines().Len(), fence: opening[1], cell: marksCell(opening[2])}
+		f.source = strings.TrimSuffix(string(block.Lines().Value(source)), "\n")
+		if f.closed = f.end < len(lines) && closes(lines[f.end], f.fence); f.closed {
+			f.end++
 		}
-		cells = append(cells, c)
+		found = append(found, f)
 	}
 	visit(document)
-	return cells
+	return found
+}
+
+// marksCell reports whether what follows an opening fence makes it a cell.
+func marksCell(info string) bool {
+	words := strings.Fields(strings.ToLower(info))
+	return len(words) > 0 && words[0] == language && !slices.Contains(words, exampleMark)
+}
+
+// warning says what is wrong with a fence that was left open, given the number of the first of the lines. The closing
+// fence of a later cell closes it too, so that cell's opening line among its own gives it away.
+func (f fenced) warning(lines []string, first int) Warning {
+	for i := f.start + 1; i < f.end; i++ {
+		if m := fenceLine.FindStringSubmatch(lines[i]); m != nil && m[0] == strings.TrimLeft(lines[i], " ") && closes(m[1], f.fence) && marksCell(m[2]) {
+			return Warning{first + f.start, fmt.Sprintf(
+				"this fence is not closed before the cell on line %d, and takes that cell in; add a line with %s where it should end", first+i, f.fence)}
+		}
+	}
+	if f.closed {
+		return Warning{}
+	}
+	return Warning{first + f.start, fmt.Sprintf("this fence is never closed; add a line with %s where it should end", f.fence)}
 }
 
 // closes reports whether a line, at some indentation, would end a block that the fence opened.
@@ -94,8 +114,10 @@ func swallower(lines []string) (ast.Node, []byte) {
 // It marks their starlark fences as examples, and closes a fence or an HTML block that they leave open.
 func keepProse(lines []string) []string {
 	lines = slices.Clone(lines)
-	for _, c := range findCells(lines) {
-		lines[c.start] += " " + exampleMark
+	for _, f := range findFences(lines) {
+		if f.cell {
+			lines[f.start] += " " + exampleMark
+		}
 	}
 	open, source := swallower(append(slices.Clone(lines), ""))
 	switch open := open.(type) {

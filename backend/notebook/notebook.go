@@ -2,7 +2,8 @@
 //
 // A notebook is a CommonMark document. Each fence marked "starlark" is a cell, and what lies between the cells is
 // prose. Parse cuts the text into those blocks and remembers how each was laid out, so that String changes only the
-// lines that an Edit touched. The server and every page hold a copy and keep in step by applying the same edits.
+// lines that an Edit touched. The server and every page hold a copy and keep in step by making the same Changes,
+// which Transform fits to each other when they were made at the same time.
 package notebook
 
 import "slices"
@@ -34,22 +35,45 @@ type Block struct {
 // Notebook is a list of blocks. The zero value is an empty notebook.
 type Notebook struct {
 	Blocks []Block
-
-	// The rest describes the file that was read.
-	text        string
-	read        []Block
-	layouts     map[string]layout
-	frontMatter []string // its lines, with the dashes
-	versioned   bool     // the front matter has a "pith" key
+	// Deleted holds the blocks that were deleted, by ID.
+	Deleted map[string]Deleted
+	file
 }
+
+// file describes the text that was read.
+type file struct {
+	text string
+	// lines leaves out the byte-order mark. The first top of them are the front matter, and those from tail on are blank.
+	lines     []line
+	top, tail int
+	read      []Block
+	layouts   map[string]layout
+	unclosed  []Warning
+}
+
+// line is a line of a file, and what ends it. The last one may have no end.
+type line struct{ text, end string }
 
 // layout is how a block stood in the file.
 type layout struct {
-	line        int      // of the first line of source, from 1
-	gap         []string // the blank lines above it
-	after       string   // the ID of the block above it
-	fence, info string   // a cell's opening line, in two parts
+	// gap is the blank lines above it, and body the lines of source.
+	gap, body []line
+	source    string
+	first     int    // the number of the first line of source, from 1
+	after     string // the ID of the block above it
+	// A cell has an opening line that holds its fence, and a closing line unless it was left open.
+	fence            string
+	opening, closing line
 }
+
+// Warning is something in a file that was read, but perhaps not as its author meant.
+type Warning struct {
+	Line int
+	Text string
+}
+
+// Warnings lists the fences that the file left open.
+func (n *Notebook) Warnings() []Warning { return n.unclosed }
 
 // Cells returns the cells in order.
 func (n *Notebook) Cells() []Block {
@@ -63,7 +87,7 @@ func (n *Notebook) Index(id string) int {
 
 // Line returns the line, counted from 1, on which a block's source began in the file as it was read.
 // It is 0 for a block that was added since.
-func (n *Notebook) Line(id string) int { return n.layouts[id].line }
+func (n *Notebook) Line(id string) int { return n.layouts[id].first }
 
 // Rename gives the blocks new IDs, in order. It lets a file that is read again keep the IDs that its blocks had.
 func (n *Notebook) Rename(ids []string) {

@@ -105,8 +105,19 @@ func TestEditsChangeOnlyTheirLines(t *testing.T) {
 			Edit{Op: SetSource, ID: "b2", Source: "y\nz"},
 			"\uFEFF---\r\nby: me\r\npith: 1\r\n---\r\n\r\n\r\nA  \r\n~~~~ starlark t\r\ny\r\nz\r\n~~~~\r\nB\r\n",
 		},
-		"version is added": {"---\nby: me\n---\nA\n", Edit{Op: SetSource, ID: "b1", Source: "B"}, "---\nby: me\npith: 1\n---\nB\n"},
-		"fence in a cell":  {file, Edit{Op: SetSource, ID: "b2", Source: "'''"}, head + "A\n\n''''starlark\n'''\n''''\n"},
+		"nothing is added": {"---\nby: me\n---\nA", Edit{Op: SetSource, ID: "b1", Source: "B"}, "---\nby: me\n---\nB"},
+		"a new file":       {"", Edit{Op: Insert, ID: "n", Kind: Prose, Source: "B"}, head + "\nB\n"},
+		"front matter in prose": {
+			"A\n", Edit{Op: SetSource, ID: "b1", Source: "---\npith: 2\n---"}, head + "---\npith: 2\n---\n",
+		},
+		"in a list": {
+			"1. '''starlark\r\n   x\r\n   '''\n2. Go", Edit{Op: SetSource, ID: "b1", Source: "x\nif x:\n\n  y"},
+			"1. '''starlark\r\n   x\r\n   if x:\r\n\r\n     y\r\n   '''\n2. Go",
+		},
+		"out of its list": {
+			"1. A\n\n    '''starlark\n    x\n    '''\n", Edit{Op: Delete, ID: "b1"}, "'''starlark\nx\n'''\n",
+		},
+		"fence in a cell": {file, Edit{Op: SetSource, ID: "b2", Source: "'''"}, head + "A\n\n''''starlark\n'''\n''''\n"},
 		"cell in prose": {
 			file, Edit{Op: SetSource, ID: "b1", Source: "'''starlark\ny"},
 			head + "'''starlark example\ny\n'''\n\n'''starlark\nx\n'''\n",

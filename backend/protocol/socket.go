@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"pith/backend/notebook"
 )
@@ -13,7 +14,7 @@ type Action string
 
 // The actions, with the fields of Command that each reads.
 const (
-	ActionEdit   Action = "edit" // Edit, Serial, Loads
+	ActionEdit   Action = "edit" // Change, Serial, Seen
 	ActionRun    Action = "run"  // Cell
 	ActionRunAll Action = "run_all"
 	// ActionRunStale runs the stale cells in order, and those that they need and that have not run.
@@ -29,40 +30,59 @@ const (
 	// ActionKeepMine and ActionUseFile settle a SaveConflict.
 	ActionKeepMine Action = "keep_mine"
 	ActionUseFile  Action = "use_file"
+	// ActionHide says that nobody can see the page, which then gets no news of a running cell until ActionShow.
+	ActionHide Action = "hide"
+	ActionShow Action = "show"
 )
+
+// MaxPictureBytes bounds the Picture of ActionIdentify.
+const MaxPictureBytes = 32 << 20
 
 // PictureCell stands for a cell in the answer to ActionIdentify. No block has this ID.
 const PictureCell = "picture"
 
 // Command goes from a page to the server, as JSON.
 type Command struct {
-	Action Action        `json:"action"`
-	Edit   notebook.Edit `json:"edit,omitzero"`
+	Action Action          `json:"action"`
+	Change notebook.Change `json:"change,omitzero"`
 	// Serial rises with each edit that a page makes.
 	Serial int `json:"serial,omitempty"`
-	// Loads repeats that of the Document that the edit was made on.
-	Loads   int    `json:"loads,omitempty"`
+	// Seen is the last Revision that the page had. Change was made to that, after the page's own earlier changes.
+	Seen    int    `json:"seen,omitempty"`
 	Cell    string `json:"cell,omitempty"`
 	Name    string `json:"name,omitempty"`
 	Value   string `json:"value,omitempty"`
 	Picture []byte `json:"picture,omitempty"`
 }
 
-// Message goes from the server to a page. A connection's first one has both Document and State, and later ones have
-// what changed.
+// Message goes from the server to a page. A connection's first one has the whole Document and the whole State, and
+// later ones have only what changed.
 type Message struct {
 	Document *Document `json:"document,omitempty"`
-	State    *State    `json:"state,omitempty"`
-	Growth   *Growth   `json:"growth,omitempty"`
+	// Updates lists the changes that the server has made to the notebook since the last message.
+	Updates []Update `json:"updates,omitempty"`
+	// State replaces the one before. If it has no Cells, those stay.
+	State *State `json:"state,omitempty"`
+	// Cells replaces the states of some cells. The zero state removes one.
+	Cells  map[string]CellState `json:"cells,omitempty"`
+	Growth *Growth              `json:"growth,omitempty"`
 }
 
 // Document is the server's copy of the notebook.
 type Document struct {
-	Blocks []notebook.Block `json:"blocks"`
-	// Applied is the Serial of the last edit from this connection that Blocks takes into account.
+	Blocks  []notebook.Block            `json:"blocks"`
+	Deleted map[string]notebook.Deleted `json:"deleted,omitempty"`
+	// Revision counts the changes that the server has made to it. Each Update adds one.
+	Revision int `json:"revision"`
+	// Applied is the Serial of the page's last edit that it takes into account.
 	Applied int `json:"applied"`
-	// Loads counts the times that the server has read the notebook from its file.
-	Loads int `json:"loads"`
+}
+
+// Update is a change as the server made it.
+type Update struct {
+	notebook.Change
+	// Own says that this is the oldest of the page's own edits that had not been confirmed.
+	Own bool `json:"own,omitempty"`
 }
 
 // State is everything about an open notebook but its text and its outputs.
@@ -74,12 +94,14 @@ type State struct {
 	// Closed says that the notebook was deleted or renamed through Pith. MovedTo is then its new address, if it has one.
 	Closed  bool                 `json:"closed,omitempty"`
 	MovedTo string               `json:"moved_to,omitempty"`
-	Cells   map[string]CellState `json:"cells"`
+	Cells   map[string]CellState `json:"cells,omitzero"`
 	// Params holds the parameters that are set to something other than their defaults.
 	Params map[string]string `json:"params,omitempty"`
 	Save   SaveStatus        `json:"save"`
 	// SaveProblem explains a SaveFailed or a SaveConflict.
 	SaveProblem string `json:"save_problem,omitempty"`
+	// FileProblem points to a fence that the file leaves open.
+	FileProblem string `json:"file_problem,omitempty"`
 	// OutputsProblem says why outputs could not be stored or read back.
 	OutputsProblem string `json:"outputs_problem,omitempty"`
 }
@@ -120,6 +142,12 @@ type CellState struct {
 	Values []Value `json:"values,omitempty"`
 	// Problem is a fault in the source as it stands, which was found without running it.
 	Problem Problem `json:"problem,omitzero"`
+}
+
+// Equal reports whether two states are the same.
+func (c CellState) Equal(other CellState) bool {
+	return c.Status == other.Status && c.Run == other.Run && c.Stale == other.Stale && c.Seconds == other.Seconds &&
+		c.Progress == other.Progress && c.Problem == other.Problem && slices.Equal(c.Values, other.Values)
 }
 
 // Growth adds an output to a cell, or extends one, as an Event does.

@@ -28,6 +28,8 @@ type Config struct {
 	Store *store.Store
 	// Open opens the device. Its note, if any, is shown.
 	Open func() (r runner.Runner, note string, err error)
+	// Saving, if set, is told when the writing of a checkpoint or a result begins and ends.
+	Saving func(bool)
 	// Fresh ignores the results that were stored before the Session began.
 	Fresh  bool
 	Limits Limits
@@ -42,6 +44,8 @@ type Session struct {
 	made map[string]bool
 	// running is the cell in hand. Values outlive their cells, so their methods find the cell here.
 	running *cell
+	// saving is what Config.Saving was last told.
+	saving bool
 }
 
 // NewSession returns a session. It opens nothing yet.
@@ -65,6 +69,8 @@ type Cell struct {
 	// Scope holds the values of the cells above, and Params the text chosen for parameters.
 	Scope  starlark.StringDict
 	Params map[string]string
+	// Above holds the sources of the cells above, in order.
+	Above []string
 	// Report receives the cell's outputs and progress.
 	Report func(protocol.Event)
 	// Replay runs the cell only to get its values back. It shows nothing, writes nothing, and fails rather than
@@ -133,8 +139,27 @@ func do[R any](c *cell, job runner.Job[R], report runner.Report) (R, error) {
 	if err != nil {
 		return *new(R), err
 	}
-	result, err := runner.Do(c.ctx, r, job, report)
+	defer c.setSaving(false)
+	result, err := runner.Do(c.ctx, r, job, func(e runner.Event) {
+		if e.Saving {
+			c.setSaving(true)
+			return
+		}
+		if report != nil {
+			report(e)
+		}
+		if e.Checkpoint != nil {
+			c.setSaving(false)
+		}
+	})
 	return result, c.failed(err)
+}
+
+func (s *Session) setSaving(saving bool) {
+	if s.saving != saving && s.config.Saving != nil {
+		s.config.Saving(saving)
+	}
+	s.saving = saving
 }
 
 // failed passes on the error of a job. After one, the device is opened anew, because a GPU may not recover from a fault.

@@ -74,6 +74,8 @@ func (c *cell) stored(request store.Request, compute func(making) error) (result
 	if err := compute(m); err != nil {
 		return nil, false, err
 	}
+	c.setSaving(true)
+	defer c.setSaving(false)
 	if err := claim.Finish(m.stamped(result.Files)); err != nil {
 		return nil, false, fmt.Errorf("cannot store the result: %w", err)
 	}

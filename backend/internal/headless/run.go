@@ -68,6 +68,9 @@ func Run(ctx context.Context, o Options) error {
 	defer process.Close()
 
 	r := &run{Options: o, process: process, terminal: newTerminal(o.Stdout, o.Stderr), manifest: store.Manifest{Params: maps.Clone(o.Params)}}
+	for _, w := range book.Warnings() {
+		r.terminal.remark(fmt.Sprintf("%s:%d: warning: %s", o.Name, w.Line, w.Text))
+	}
 	if len(sources) == 0 {
 		r.terminal.remark("note: " + o.Name + " has no cells; a cell is a fence marked starlark")
 	}
@@ -127,10 +130,11 @@ func (r *run) cell(ctx context.Context, block notebook.Block, line int) error {
 		record.Outputs = e.AddTo(record.Outputs)
 	})
 	r.terminal.clear()
-	if err != nil {
+	if err != nil && !errors.Is(err, worker.ErrStubborn) {
 		record.Outputs = append(record.Outputs, protocol.Output{Kind: protocol.KindError, Text: err.Error()})
 	}
 	record.Failed, record.Results, record.Seconds = outcome.Failed, outcome.Results, time.Since(start).Seconds()
+	record.Values = outcome.Values
 	r.manifest.Cells = append(r.manifest.Cells, record)
 	r.above = append(r.above, worker.Cell{ID: block.ID, Source: block.Source, Ran: true})
 	r.failedChecks += outcome.FailedChecks

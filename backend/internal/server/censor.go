@@ -27,6 +27,9 @@ func (s *Server) censor(r *http.Request) func(protocol.Message) protocol.Message
 				m.State.MovedTo = address
 			}
 		}
+		if m.Cells != nil {
+			m.Cells = hideInState(protocol.State{Cells: m.Cells}, hide).Cells
+		}
 		if m.Growth != nil {
 			growth := *m.Growth
 			growth.Output, m.Growth = hideInOutput(growth.Output, hide), &growth

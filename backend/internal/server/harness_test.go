@@ -74,7 +74,7 @@ func (b *bench) start(adjust func(*Options)) {
 	var err error
 	b.server, err = New(options)
 	b.must(err)
-	b.server.pace.send, b.server.pace.sync = time.Millisecond, 5*time.Millisecond
+	b.server.pace.send, b.server.pace.grow, b.server.pace.sync = time.Millisecond, time.Millisecond, 5*time.Millisecond
 	b.web = httptest.NewServer(b.server)
 }
 
@@ -151,6 +151,8 @@ type fakeWorker struct{ *bench }
 
 func (w fakeWorker) Device() string { return "an abacus" }
 
+func (w fakeWorker) Memory() protocol.Memory { return protocol.Memory{Used: 3<<20 - 1, Total: 8 << 20} }
+
 func (w fakeWorker) Close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -161,6 +163,9 @@ func (w fakeWorker) Run(ctx context.Context, r worker.Request, report func(proto
 	w.mu.Lock()
 	w.requests = append(w.requests, r)
 	w.mu.Unlock()
+	if r.Picture != nil {
+		r.Cell.Source = r.Picture.Name + " holds " + string(r.Picture.Content)
+	}
 	report(protocol.Event{Output: &protocol.Output{Kind: protocol.KindText, Text: r.Cell.Source}})
 	switch calls := func(name string) bool { return strings.Contains(r.Cell.Source, name+"(") }; {
 	case calls("crash"):
@@ -187,26 +192,43 @@ func (w fakeWorker) Run(ctx context.Context, r worker.Request, report func(proto
 			}
 		}
 	}
-	return worker.Outcome{Results: []string{"key"}}, nil
+	outcome := worker.Outcome{Results: []string{"key"}}
+	if name, value, ok := strings.Cut(r.Cell.Source, " = "); ok {
+		outcome.Values = []protocol.Value{{Name: name, Type: "int", Summary: value}}
+	}
+	return outcome, nil
 }
 
 // client is a page without a browser. It reads its socket only in await.
 type client struct {
 	*bench
 	protocol.Replica
-	socket   *websocket.Conn
-	messages int
+	socket *websocket.Conn
+	// messages and bytes count what it has received.
+	messages, bytes int
 }
 
 func (b *bench) dial() *client {
 	b.Helper()
-	address := "ws" + strings.TrimPrefix(b.web.URL, "http") + "/ws?notebook=a.pith.md&token=" + url.QueryEscape(testToken)
-	socket, _, err := websocket.DefaultDialer.Dial(address, nil)
-	b.must(err)
-	b.Cleanup(func() { socket.Close() })
-	c := &client{bench: b, socket: socket}
-	c.await("the notebook", func() bool { return c.Connected })
+	c := &client{bench: b}
+	c.connect()
 	return c
+}
+
+// connect opens a socket in place of the last, which it leaves open.
+func (c *client) connect() {
+	c.Helper()
+	c.connectTo("/ws?notebook=a.pith.md&token=" + url.QueryEscape(testToken) + "&page=" + c.Page())
+}
+
+func (c *client) connectTo(path string) {
+	c.Helper()
+	socket, _, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(c.web.URL, "http")+path, nil)
+	c.must(err)
+	c.Cleanup(func() { socket.Close() })
+	c.socket = socket
+	c.Disconnect()
+	c.await("the notebook", func() bool { return c.Connected })
 }
 
 func (c *client) await(what string, done func() bool) {
@@ -222,8 +244,10 @@ func (c *client) await(what string, done func() bool) {
 		if hasTable := m.Growth != nil && m.Growth.Output.Table != nil; hasTable != (kind == websocket.BinaryMessage) {
 			c.Errorf("a message of type %d holds %+v", kind, m)
 		}
-		c.messages++
-		c.Receive(m)
+		c.messages, c.bytes = c.messages+1, c.bytes+len(data)
+		for _, reply := range c.Receive(m) {
+			c.send(reply)
+		}
 	}
 }
 

@@ -3,13 +3,72 @@ package server
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"pith/backend/internal/store"
 	"pith/backend/protocol"
 )
 
-// saveOutputs writes the manifest.
+// storedState is how the session stands to its manifest.
+type storedState struct {
+	// changes counts those of the outputs and parameters, of which the manifest has the first written.
+	changes, written int
+	wake             chan struct{}
+	// stamp and runs are those of the manifest last read or written. They tell whether another process has written since.
+	stamp   string
+	runs    []store.CellRecord
+	problem string
+}
+
+// saveOutputs has the manifest written soon.
 func (s *session) saveOutputs() {
+	s.stored.changes++
+	nudge(s.stored.wake)
+}
+
+// keepOutputs writes the manifest whenever it is due. Large tables take long, so after each time it rests in
+// proportion, and the cells that end meanwhile share the next.
+func (s *session) keepOutputs() {
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-s.stored.wake:
+		}
+		began := time.Now()
+		s.storeOutputs()
+		select {
+		case <-s.ctx.Done():
+		case <-time.After(4 * time.Since(began)):
+		}
+	}
+}
+
+// storeOutputs returns when the manifest is current. It is called without the lock.
+func (s *session) storeOutputs() {
+	s.storing.Lock()
+	defer s.storing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changes := s.stored.changes
+	if changes == s.stored.written || s.sealed {
+		return
+	}
+	manifest := s.manifest() // The outputs of a finished run never change.
+	s.mu.Unlock()
+	err := s.store.SaveManifest(s.file, manifest)
+	stamp := s.store.ManifestStamp(s.file)
+	s.mu.Lock()
+	s.stored.written, s.stored.problem = changes, ""
+	if err != nil {
+		s.stored.problem = "The outputs could not be stored, so they will be gone after a restart: " + err.Error()
+	} else {
+		s.stored.stamp, s.stored.runs = stamp, manifest.Cells
+	}
+	s.changed()
+}
+
+func (s *session) manifest() *store.Manifest {
 	manifest := &store.Manifest{Params: maps.Clone(s.params)}
 	above := scope{}
 	for _, block := range s.notebook.Cells() {
@@ -18,7 +77,7 @@ func (s *session) saveOutputs() {
 			continue
 		}
 		run := c.last.CellRecord
-		var replayed cell
+		replayed := cell{names: c.names}
 		replayed.finish(above, run)
 		run.Outdated = replayed.last.inputs != c.last.inputs
 		if !run.Failed {
@@ -26,27 +85,40 @@ func (s *session) saveOutputs() {
 		}
 		manifest.Cells = append(manifest.Cells, run)
 	}
-	s.outputsProblem = ""
-	if err := s.store.SaveManifest(s.file, manifest); err != nil {
-		s.outputsProblem = "The outputs could not be stored, so they will be gone after a restart: " + err.Error()
-		return
-	}
-	s.manifest = manifest
+	return manifest
 }
 
 // restoreOutputs shows the outputs in the manifest, unless they are the ones that the session has. They are not when
-// it has just opened, or when pith run has run the notebook since.
+// it has just opened, or when pith run has run the notebook since. It is called without the lock.
 func (s *session) restoreOutputs() {
+	ahead := func() bool { return s.running || s.stored.changes != s.stored.written || s.ctx.Err() != nil }
+	stamp := s.store.ManifestStamp(s.file)
+	s.mu.Lock()
+	current := ahead() || stamp == s.stored.stamp
+	s.mu.Unlock()
+	if current {
+		return
+	}
+	s.storing.Lock()
+	defer s.storing.Unlock()
 	manifest, err := s.store.Manifest(s.file)
-	if err != nil {
-		s.outputsProblem = "The stored outputs could not be read: " + err.Error()
-		return
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	sameRun := func(a, b store.CellRecord) bool { return a.Source == b.Source && a.Seconds == b.Seconds }
-	if len(manifest.Cells) == 0 && len(manifest.Params) == 0 || s.manifest != nil && slices.EqualFunc(s.manifest.Cells, manifest.Cells, sameRun) {
-		return
+	switch {
+	case ahead():
+	case err != nil:
+		s.stored.problem = "The stored outputs could not be read: " + err.Error()
+	case len(manifest.Cells) == 0 && len(manifest.Params) == 0, s.stored.stamp != "" && slices.EqualFunc(s.stored.runs, manifest.Cells, sameRun):
+	default:
+		s.sync() // The outputs may be those of cells that the session has not loaded yet.
+		s.stored.stamp, s.stored.runs = stamp, manifest.Cells
+		s.adopt(manifest)
 	}
-	s.manifest = manifest
+}
+
+// adopt replaces the session's outputs and parameters with a manifest's.
+func (s *session) adopt(manifest *store.Manifest) {
 	s.endWorkerIfIdle()
 	clear(s.cells)
 	clear(s.params)

@@ -160,6 +160,9 @@ func (s *Server) duplicateNotebook(w http.ResponseWriter, r *http.Request) error
 		return err
 	}
 	o := outcome{Text: fmt.Sprintf("Copied %s to %s.", path.Base(name), filepath.Base(target)), Notebook: s.notebooks.Name(target)}
+	if open := s.sessions[file]; open != nil {
+		open.storeOutputs()
+	}
 	_, err = s.copyOutputs(file, file, target)
 	o.note(err)
 	return s.conclude(w, r, o, "")

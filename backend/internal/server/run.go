@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -18,6 +20,10 @@ func (s *session) enqueue(id string) {
 		return
 	}
 	s.queue = append(s.queue, id)
+	s.start()
+}
+
+func (s *session) start() {
 	if !s.running {
 		s.running = true
 		s.busy.Go(s.drain)
@@ -27,8 +33,31 @@ func (s *session) enqueue(id string) {
 // interrupt stops the running cell, and forgets those that wait.
 func (s *session) interrupt() {
 	s.queue = nil
-	if s.stop != nil {
+	for t := range s.tabs {
+		if t.waiting != nil {
+			t.waiting, t.answer.status = nil, protocol.Interrupted
+		}
+	}
+	if s.stop != nil && s.stopped.IsZero() {
 		s.stop()
+		s.stopped = time.Now()
+		time.AfterFunc(stopShown, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.changed()
+		})
+	}
+}
+
+// stopShown is when an interrupted cell counts as stopped. A worker that is still there by then is only saving a checkpoint.
+const stopShown = worker.Patience + 100*time.Millisecond
+
+// restart ends the worker as soon as it has stopped.
+func (s *session) restart() {
+	s.interrupt()
+	s.spent = s.stop != nil
+	if !s.spent {
+		s.endWorker()
 	}
 }
 
@@ -44,65 +73,91 @@ func (s *session) dropDeleted() {
 	}
 }
 
-// endWorkerIfIdle lets the worker go. The next one gets its values back from the store.
 func (s *session) endWorkerIfIdle() {
-	if w := s.worker; w != nil && !s.running {
-		s.worker = nil
-		s.busy.Go(w.Close)
+	if !s.running {
+		s.endWorker()
 	}
 }
 
-// drain runs the queue until it is empty.
+// endWorker lets the worker go. The next one gets its values back from the store.
+func (s *session) endWorker() {
+	if s.worker != nil {
+		s.busy.Go(s.worker.Close)
+	}
+	s.worker, s.spent, s.memory.Used = nil, false, 0
+}
+
+// measure asks the worker about its device. The memory is rounded, so that a page is not told of every page of it.
+func (s *session) measure() {
+	if s.worker == nil {
+		return
+	}
+	s.device = cmp.Or(s.worker.Device(), s.device)
+	if m := s.worker.Memory(); s.worker.Device() != "" || m.Total == s.memory.Total { // Until then it may be another device's.
+		s.memory = protocol.Memory{Used: (m.Used + 1<<20 - 1) >> 20 << 20, Total: m.Total}
+	}
+}
+
+// drain runs the queue until it is empty, and then shows the pictures that wait.
 func (s *session) drain() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(s.queue) > 0 {
-		id := s.queue[0]
-		s.queue = s.queue[1:]
-		s.runCell(id)
+	for {
+		if len(s.queue) > 0 {
+			id := s.queue[0]
+			s.queue = s.queue[1:]
+			s.runCell(id)
+		} else if t := s.tabWithPicture(); t != nil {
+			s.identify(t)
+		} else {
+			break
+		}
 	}
 	s.running, s.lastUsed = false, time.Now()
 	if s.ctx.Err() != nil {
-		s.endWorkerIfIdle()
+		s.endWorker()
 	}
 }
 
-// runCell is called with the lock, and gives it up while the cell runs.
 func (s *session) runCell(id string) {
 	request, above := s.request(id)
-	ctx, stop := context.WithCancel(s.ctx)
-	defer stop()
 	c := s.cell(id)
-	s.runs++
-	c.status, c.run, c.outputs = protocol.Running, s.runs, nil
-	s.current, s.stop = id, stop
-	s.changed()
-
-	w, started := s.worker, time.Now()
-	s.mu.Unlock()
-	w, outcome, err := s.execute(ctx, w, request, c)
-	s.mu.Lock()
-	s.worker, s.current, s.stop = w, "", nil
-
-	c.status, c.progress = protocol.Done, protocol.Progress{}
-	switch {
-	case outcome.Interrupted || err != nil && ctx.Err() != nil:
-		c.status = protocol.Interrupted // The queue holds only what was asked for since.
-	case err != nil || outcome.Failed:
-		c.status, s.queue = protocol.Failed, nil
-		if err != nil {
-			c.outputs = append(c.outputs, protocol.Output{Kind: protocol.KindError, Text: err.Error()})
-		}
+	s.current = id
+	outcome := s.execute(request, c)
+	s.current = ""
+	if c.status == protocol.Failed { // After an interrupt, the queue holds only what was asked for since.
+		s.queue = nil
 	}
 	c.finish(above, store.CellRecord{
-		Source: request.Cell.Source, Failed: c.status != protocol.Done, Seconds: time.Since(started).Seconds(),
-		Outputs: c.outputs, Results: outcome.Results,
+		Source: request.Cell.Source, Failed: c.status != protocol.Done, Seconds: time.Since(s.began).Seconds(),
+		Outputs: c.outputs, Results: outcome.Results, Values: outcome.Values,
 	})
 	if c.status == protocol.Done {
 		s.held[id] = c.good.inputs
 	}
 	s.saveOutputs()
-	s.changed()
+}
+
+// offer queues a picture for the notebook's models. It takes the place of the tab's last one.
+func (s *session) offer(t *tab, picture *worker.Picture) {
+	s.runs++
+	t.waiting, t.answer = picture, &cell{status: protocol.Queued, run: s.runs}
+	s.start()
+}
+
+func (s *session) tabWithPicture() *tab {
+	for t := range s.tabs {
+		if t.waiting != nil {
+			return t
+		}
+	}
+	return nil
+}
+
+func (s *session) identify(t *tab) {
+	request, _ := s.request(protocol.PictureCell) // It is below every cell.
+	request.Picture, t.waiting = t.waiting, nil
+	s.execute(request, t.answer)
 }
 
 // request returns what the worker needs to run a cell, and the values that the cell will see.
@@ -122,7 +177,7 @@ func (s *session) request(id string) (worker.Request, scope) {
 			next.Source, next.Ran, next.Params = c.good.Source, true, c.good.Params()
 			names := c.namesOf(next.Source)
 			if _, ok := s.held[block.ID]; !ok { // The worker will replay it, on the values that are above it now.
-				s.held[block.ID] = above.fingerprint(names, c.good.Outputs, asRun)
+				s.held[block.ID] = above.inputs(names, c.good.Outputs, asRun).fingerprint()
 			}
 			above.define(names, s.held[block.ID])
 		}
@@ -131,21 +186,52 @@ func (s *session) request(id string) (worker.Request, scope) {
 	return request, above
 }
 
-// execute runs a request in a worker, which it starts if w is nil. It returns the worker if that is still alive.
-func (s *session) execute(ctx context.Context, w Worker, request worker.Request, c *cell) (Worker, worker.Outcome, error) {
-	if w == nil {
-		var err error
-		if w, err = s.server.options.StartWorker(s.config); err != nil {
-			return nil, worker.Outcome{}, err
-		}
+// execute runs a request, and gives a cell its outputs and its status. It is called with the lock, and gives it up meanwhile.
+func (s *session) execute(request worker.Request, c *cell) worker.Outcome {
+	ctx, stop := context.WithCancel(s.ctx)
+	defer stop()
+	s.runs++
+	c.status, c.run, c.outputs = protocol.Running, s.runs, nil
+	s.stop, s.began = stop, time.Now()
+	s.changed()
+	defer s.changed()
+
+	w := s.worker
+	s.mu.Unlock()
+	outcome, err := s.work(ctx, w, request, c)
+	s.mu.Lock()
+	s.stop, s.stopped = nil, time.Time{}
+	if s.measure(); err != nil || s.spent {
+		s.endWorker()
 	}
-	report := func(event protocol.Event) {
-		device := w.Device()
+
+	c.status, c.progress = protocol.Done, protocol.Progress{}
+	switch {
+	case outcome.Interrupted || err != nil && ctx.Err() != nil:
+		if c.status = protocol.Interrupted; errors.Is(err, worker.ErrStubborn) {
+			c.outputs = append(c.outputs, protocol.Output{Kind: protocol.KindNote, Text: err.Error() + "; the next run gets the other cells' values back"})
+		}
+	case err != nil:
+		c.status, c.outputs = protocol.Failed, append(c.outputs, protocol.Output{Kind: protocol.KindError, Text: err.Error()})
+	case outcome.Failed:
+		c.status = protocol.Failed
+	}
+	return outcome
+}
+
+// work runs a request in a worker, which it starts if w is nil. After an error, there is none that is alive.
+func (s *session) work(ctx context.Context, w Worker, request worker.Request, c *cell) (outcome worker.Outcome, err error) {
+	if w == nil {
+		if w, err = s.server.options.StartWorker(s.config); err != nil {
+			return outcome, err
+		}
+		s.mu.Lock()
+		s.worker = w
+		s.mu.Unlock()
+	}
+	return w.Run(ctx, request, func(event protocol.Event) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if device != "" {
-			s.device = device
-		}
 		if p := event.Progress; p != nil {
 			c.progress = *p
 			if math.IsNaN(p.SecondsLeft) || math.IsInf(p.SecondsLeft, 0) {
@@ -154,14 +240,7 @@ func (s *session) execute(ctx context.Context, w Worker, request worker.Request,
 		}
 		c.outputs = event.AddTo(c.outputs)
 		s.changed()
-	}
-	outcome, err := w.Run(ctx, request, report)
-	if err != nil {
-		w.Close()
-		return nil, outcome, err
-	}
-	report(protocol.Event{})
-	return w, outcome, nil
+	})
 }
 
 // asRun gives a parameter the value that it had in the run that showed it.
@@ -169,7 +248,7 @@ func asRun(p *protocol.Param) string { return p.Value }
 
 // finish records a run that saw the values of a scope.
 func (c *cell) finish(above scope, run store.CellRecord) {
-	c.last = &record{run, above.fingerprint(c.namesOf(run.Source), run.Outputs, asRun)}
+	c.last = &record{run, above.inputs(c.namesOf(run.Source), run.Outputs, asRun).fingerprint()}
 	if !run.Failed {
 		c.good = c.last
 	}

@@ -71,7 +71,7 @@ func TestEveryTabGetsEveryPointOnce(t *testing.T) {
 
 func TestPointsAreCoalesced(t *testing.T) {
 	b := newBench(t, "stream()")
-	b.server.pace.send = 200 * time.Millisecond
+	b.server.pace.send, b.server.pace.grow = 200*time.Millisecond, time.Second
 	c := b.dial()
 	c.run(0)
 	b.points(0, 20_000)

@@ -24,6 +24,17 @@ type diskState struct {
 	// problem explains a conflict, or else a failure to save.
 	problem  string
 	conflict bool
+	// warning points to a fence that text leaves open.
+	warning string
+	// noted says that the store has the memo that goes with text.
+	noted bool
+}
+
+func warningOf(n *notebook.Notebook) string {
+	if all := n.Warnings(); len(all) > 0 {
+		return fmt.Sprintf("Line %d of the file: %s.", all[0].Line, all[0].Text)
+	}
+	return ""
 }
 
 func (d diskState) status() protocol.SaveStatus {
@@ -51,8 +62,8 @@ func (s *session) load(text string) error {
 		}
 	}
 	loaded.Rename(ids)
-	s.loads, s.beforeLoad = s.loads+1, s.disk.text
-	s.notebook, s.disk = loaded, diskState{text: text}
+	s.notebook.Load(loaded)
+	s.disk = diskState{text: text, warning: warningOf(loaded)}
 	s.dropDeleted()
 	return nil
 }
@@ -75,6 +86,10 @@ func (s *session) knownBlocks(loaded *notebook.Notebook) []notebook.Block {
 // sync saves the notebook if only it has changed, and loads the file if only that has. If both have, it does neither
 // until a person chooses.
 func (s *session) sync() {
+	mine := s.disk.text
+	if s.disk.edited { // This takes time, which must not pass between reading the file and replacing it.
+		mine = s.notebook.String()
+	}
 	text, err := readText(s.file)
 	s.disk.problem, s.disk.conflict = "", false
 	conflict := func(problem string) { s.disk.problem, s.disk.conflict = problem, true }
@@ -85,15 +100,20 @@ func (s *session) sync() {
 		s.disk.problem = "The file cannot be read: " + err.Error()
 	case text == s.disk.text:
 		if s.disk.edited {
-			s.save()
+			s.save(mine)
 		}
-	case s.disk.edited && s.notebook.String() != s.disk.text:
+	case mine != s.disk.text:
 		conflict("Another program changed the file while you were editing.")
 	case beingWritten(s.file): // Half a file would lose the outputs of the other half.
 	default:
 		if err := s.load(text); err != nil {
 			conflict("Another program changed the file, and it cannot be opened: " + err.Error() + ".")
 		}
+	}
+	if !s.disk.edited && !s.disk.noted {
+		// Without the memo, a page that outlives this server still finds its blocks by their text.
+		_ = s.store.SaveMemo(s.file, s.notebook.Memo())
+		s.disk.noted = true
 	}
 }
 
@@ -102,13 +122,15 @@ func beingWritten(file string) bool {
 	return err == nil && time.Since(info.ModTime()).Abs() < 100*time.Millisecond
 }
 
-func (s *session) save() {
-	text := s.notebook.String()
+func (s *session) save(text string) {
 	if err := replaceFile(s.file, text); err != nil {
 		s.disk.problem, s.disk.conflict = "Your changes are not saved: "+err.Error(), false
 		return
 	}
 	s.disk = diskState{text: text}
+	if saved, err := notebook.Parse(text); err == nil {
+		s.disk.warning = warningOf(saved)
+	}
 }
 
 // replaceFile writes a file atomically. A rename could replace a read-only file, so it asks first.
@@ -133,7 +155,7 @@ func (s *session) settle(keepMine bool) {
 		// What the person chose to overwrite counts as seen, so that a failed save is tried again.
 		s.disk.text, _ = readText(s.file)
 		s.disk.edited = true
-		s.save()
+		s.save(s.notebook.String())
 	} else if text, err := readText(s.file); err == nil {
 		_ = s.load(text) // If it cannot be opened, the conflict stands.
 	}
@@ -141,7 +163,7 @@ func (s *session) settle(keepMine bool) {
 
 // saveOrRescue is the last save. Edits that cannot go into the file go beside it, or else to the temporary folder.
 func (s *session) saveOrRescue() error {
-	if s.disk.edited {
+	if s.disk.edited || !s.disk.noted {
 		s.sync()
 	}
 	if !s.disk.edited {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
 
@@ -46,11 +47,12 @@ func TestAChangeOnDiskIsLoaded(t *testing.T) {
 func TestAConflictWaitsForAChoice(t *testing.T) {
 	for action, want := range map[protocol.Action]string{protocol.ActionKeepMine: "x = f(mine)", protocol.ActionUseFile: "x = f(theirs)"} {
 		b := newBench(t, "x = f(0)")
-		c, witness := b.dial(), b.dial()
-		b.write("a.pith.md", notebookText("x = f(theirs)"))
-		// The server loads the change, but this tab types before it has heard of that.
-		witness.await("the change", func() bool { return witness.Blocks[0].Source == "x = f(theirs)" })
+		b.server.pace.sync = time.Hour
+		c := b.dial()
 		c.set(0, "x = f(mine)")
+		c.expectSave(protocol.SavePending)
+		b.write("a.pith.md", notebookText("x = f(theirs)"))
+		b.dial() // A new tab has the server look at the file.
 		c.expectSave(protocol.SaveConflict)
 		b.expectFile("x = f(theirs)")
 		c.do(action)
@@ -58,6 +60,30 @@ func TestAConflictWaitsForAChoice(t *testing.T) {
 		if b.expectFile(want); c.Blocks[0].Source != want {
 			t.Errorf("after %s the page has %q", action, c.Blocks[0].Source)
 		}
+	}
+}
+
+func TestTypingBeforeAChangeOnDiskIsHeardOfKeepsBoth(t *testing.T) {
+	b := newBench(t, "x = f(0)")
+	c, witness := b.dial(), b.dial()
+	b.write("a.pith.md", notebookText("x = f(0, theirs)"))
+	witness.await("the change", func() bool { return witness.Blocks[0].Source == "x = f(0, theirs)" })
+	c.set(0, "x = f(0) # mine")
+	c.expectSave(protocol.Saved)
+	b.expectFile("x = f(0, theirs) # mine")
+}
+
+func TestAnOpenFenceIsNamedUntilItIsClosed(t *testing.T) {
+	b := newBench(t, "a")
+	c := b.dial()
+	b.write("a.pith.md", "# Title\n\n```starlark\na\n")
+	c.await("the warning", func() bool {
+		return strings.HasPrefix(c.State.FileProblem, "Line 3 of the file: this fence is never closed")
+	})
+	c.edit(notebook.Edit{Op: notebook.Insert, ID: "n", Kind: notebook.Prose, Source: "End", After: c.id(0)})
+	c.await("the repair", func() bool { return c.State.FileProblem == "" })
+	if got := b.read("a.pith.md"); got != "# Title\n\n```starlark\na\n```\n\nEnd\n" {
+		t.Errorf("the file holds %q", got)
 	}
 }
 

@@ -32,6 +32,7 @@ import (
 type Worker interface {
 	Run(context.Context, worker.Request, func(protocol.Event)) (worker.Outcome, error)
 	Device() string
+	Memory() protocol.Memory
 	Close()
 }
 
@@ -61,6 +62,7 @@ type Options struct {
 // pace holds a session's delays. Tests shorten them.
 type pace struct {
 	send time.Duration // between two updates of a tab
+	grow time.Duration // at most, between two that only tell how a cell's run goes on
 	sync time.Duration // between two looks at the file
 	idle time.Duration // before a worker that no tab watches gives its memory back
 }
@@ -91,7 +93,7 @@ func New(options Options) (*Server, error) {
 	}
 	s := &Server{
 		options:  options,
-		pace:     pace{send: 200 * time.Millisecond, sync: 500 * time.Millisecond, idle: 30 * time.Minute},
+		pace:     pace{send: 30 * time.Millisecond, grow: time.Second, sync: 500 * time.Millisecond, idle: 30 * time.Minute},
 		limits:   usualLimits,
 		readers:  map[string]audience{},
 		sessions: map[string]*session{},

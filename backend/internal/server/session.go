@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -19,36 +18,45 @@ type session struct {
 	file   string
 	config worker.Config
 	store  *store.Store
-	// ctx ends when the server closes, and busy counts the goroutines that then have to finish.
+	// ctx ends when the session starts to close, and busy counts the goroutines that then have to finish.
 	ctx    context.Context
 	cancel context.CancelFunc
 	busy   sync.WaitGroup
+	// close saves everything and ends the worker, once. Then ended is closed.
+	close func() error
+	ended chan struct{}
+	// storing is held, before mu, by whoever reads or writes the manifest.
+	storing sync.Mutex
 
-	// mu guards the rest. It is never held while a socket is written or a cell runs.
+	// mu guards the rest. It is never held while a cell runs, or while a socket or the manifest is written.
 	mu       sync.Mutex
 	tabs     map[*tab]bool
 	lastUsed time.Time
 
-	notebook *notebook.Notebook
+	// sealed says that the last save has begun. retired says that the notebook is deleted, or is at movedTo.
+	sealed, retired bool
+	movedTo         string
+
+	notebook *protocol.Original
 	disk     diskState
-	// loads counts the readings of the file, and beforeLoad is its text before the last of them.
-	loads      int
-	beforeLoad string
 
 	// cells keeps a deleted cell too, so that undoing the deletion brings its outputs back.
 	cells  map[string]*cell
 	params map[string]string
 	runs   int // the number of the latest run of any cell
-	// manifest is the one last read or written, which tells whether another process has written since.
-	manifest       *store.Manifest
-	outputsProblem string
+	stored storedState
 
 	queue   []string
 	running bool   // a goroutine is working through the queue
 	current string // the ID of the cell that it is running
 	stop    context.CancelFunc
-	worker  Worker
-	device  string
+	// began is when the run in hand began, and stopped when it was interrupted, if it was.
+	began, stopped time.Time
+	// worker may be running a cell. If it is spent, it is ended after that one.
+	worker Worker
+	spent  bool
+	device string
+	memory protocol.Memory
 	// held has, by cell, the fingerprint of the values that the worker holds.
 	held map[string]fingerprint
 }
@@ -62,7 +70,11 @@ type cell struct {
 	progress protocol.Progress
 	// last is the latest run that ended, and good is the latest that succeeded.
 	last, good *record
-	names      names
+	// The rest remembers what was worked out from a source.
+	names   names
+	now     prospect
+	checked string
+	problem protocol.Problem
 }
 
 // record is a finished run.
@@ -78,15 +90,21 @@ func openSession(server *Server, file, text string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{
-		server: server, file: file, config: config, store: results, notebook: &notebook.Notebook{},
-		tabs: map[*tab]bool{}, cells: map[string]*cell{}, params: map[string]string{}, held: map[string]fingerprint{},
-	}
-	if err := s.load(text); err != nil {
+	read, err := notebook.Parse(text)
+	if err != nil {
 		return nil, err
 	}
+	s := &session{
+		server: server, file: file, config: config, store: results, ended: make(chan struct{}),
+		notebook: protocol.NewOriginal(read, results.Memo(file)), disk: diskState{text: text, warning: warningOf(read)},
+		stored: storedState{wake: make(chan struct{}, 1)},
+		tabs:   map[*tab]bool{}, cells: map[string]*cell{}, params: map[string]string{}, held: map[string]fingerprint{},
+	}
+	s.device, s.memory = worker.Expected(config)
+	s.close = sync.OnceValue(s.end)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.busy.Go(s.watch)
+	s.busy.Go(s.keepOutputs)
 	return s, nil
 }
 
@@ -100,23 +118,32 @@ func (s *session) cell(id string) *cell {
 // changed tells every tab to look for news. It never waits.
 func (s *session) changed() {
 	for t := range s.tabs {
-		select {
-		case t.wake <- struct{}{}:
-		default:
-		}
+		nudge(t.wake)
 	}
 }
 
-func (s *session) attach() *tab {
+// nudge leaves a value in a channel that has room for one, unless there is one already.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// attach adds a tab. An earlier connection of the same page is dropped, because edits may still be on their way
+// through it, which the page is about to send again.
+func (s *session) attach(seat *protocol.Seat) *tab {
+	s.restoreOutputs()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sync()
-	if !s.running {
-		s.restoreOutputs()
+	if !s.sealed {
+		s.sync()
 	}
-	t := &tab{wake: make(chan struct{}, 1), outputs: map[string][]extent{}}
-	s.tabs[t] = true
 	s.changed()
+	maps.DeleteFunc(s.tabs, func(t *tab, _ bool) bool { return seat.Page() != "" && t.seat.Page() == seat.Page() })
+	t := &tab{seat: seat, wake: make(chan struct{}, 1), outputs: map[string][]extent{}}
+	s.tabs[t] = true
+	nudge(t.wake)
 	return t
 }
 
@@ -140,67 +167,6 @@ func (s *session) holdsWork() bool {
 	return s.running || s.disk.edited || len(s.tabs) > 0
 }
 
-// handle carries out a tab's command. One that no longer makes sense, because another tab was quicker, does nothing.
-func (s *session) handle(t *tab, c protocol.Command) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return
-	}
-	defer s.changed()
-	switch c.Action {
-	case protocol.ActionEdit:
-		t.applied = c.Serial
-		if s.notebook.Apply(c.Edit) == nil {
-			s.disk.edited = true
-			if c.Loads != s.loads {
-				s.disk.text = s.beforeLoad // The person had not seen the file's change yet, so this is a conflict.
-			}
-			s.dropDeleted()
-			if c.Edit.Op != notebook.SetSource && s.cell(c.Edit.ID).last != nil {
-				s.saveOutputs()
-			}
-		}
-	case protocol.ActionRun:
-		s.enqueue(c.Cell)
-	case protocol.ActionRunAll:
-		s.queue = nil
-		for _, block := range s.notebook.Cells() {
-			s.enqueue(block.ID)
-		}
-	case protocol.ActionInterrupt:
-		s.interrupt()
-	case protocol.ActionSetParam, protocol.ActionResetParam:
-		s.params[c.Name] = c.Value
-		if c.Action == protocol.ActionResetParam {
-			delete(s.params, c.Name)
-		}
-		s.saveOutputs()
-	case protocol.ActionKeepMine, protocol.ActionUseFile:
-		s.settle(c.Action == protocol.ActionKeepMine)
-	}
-}
-
-func (s *session) state() *protocol.State {
-	state := &protocol.State{
-		Build: s.server.assets.build, Device: s.device, Cells: map[string]protocol.CellState{}, Params: maps.Clone(s.params),
-		Save: s.disk.status(), SaveProblem: s.disk.problem, OutputsProblem: s.outputsProblem,
-	}
-	stale := s.stale()
-	for _, block := range s.notebook.Cells() {
-		c := s.cell(block.ID)
-		shown := protocol.CellState{Status: c.status, Run: c.run, Progress: c.progress}
-		if c.last != nil && c.status != protocol.Running {
-			shown.Stale, shown.Seconds = stale[block.ID], c.last.Seconds
-		}
-		if c.status != protocol.Running && slices.Contains(s.queue, block.ID) {
-			shown.Status = protocol.Queued
-		}
-		state.Cells[block.ID] = shown
-	}
-	return state
-}
-
 // watch keeps the file and the session in step, and ends a worker that nobody has used for long.
 func (s *session) watch() {
 	tick := time.NewTicker(s.server.pace.sync)
@@ -214,6 +180,7 @@ func (s *session) watch() {
 		s.mu.Lock()
 		if len(s.tabs) > 0 || s.disk.edited {
 			s.sync()
+			s.measure()
 			s.changed()
 		}
 		if len(s.tabs) == 0 && time.Since(s.lastUsed) > s.server.pace.idle {
@@ -223,16 +190,35 @@ func (s *session) watch() {
 	}
 }
 
-func (s *session) close() error {
+// end takes edits until the last moment, since a cell may need seconds to save its checkpoint.
+func (s *session) end() error {
+	defer close(s.ended)
 	s.mu.Lock()
 	s.cancel()
 	s.interrupt()
 	s.endWorkerIfIdle()
-	err := s.saveOrRescue()
+	if s.disk.edited {
+		s.sync()
+	}
 	s.mu.Unlock()
 	s.busy.Wait()
+	s.storeOutputs()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sealed = true
+	err := s.saveOrRescue()
+	if s.retired {
+		_ = s.store.DropMemo(s.file) // It is tiny, and misleads nobody.
+	}
 	return err
 }
 
-// retire tells the tabs that the notebook is closed, and where it went if it was renamed. Then it closes the session.
-func (s *session) retire(string) error { return s.close() }
+// retire saves and closes a notebook that is about to be deleted or renamed. Its tabs are told, with its new address if
+// it has one.
+func (s *session) retire(movedTo string) error {
+	s.mu.Lock()
+	s.retired, s.movedTo = true, movedTo
+	s.mu.Unlock()
+	return s.close()
+}

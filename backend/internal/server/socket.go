@@ -1,9 +1,9 @@
 package server
 
 import (
+	"context"
+	"encoding/json"
 	"net/http"
-	"reflect"
-	"slices"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -16,84 +16,109 @@ const (
 	writeTimeout = time.Minute
 	// pingEvery keeps proxies from closing a quiet socket, and finds one whose other end has vanished.
 	pingEvery = 25 * time.Second
+	// maxCommandBytes has room for the largest picture in base64.
+	maxCommandBytes = protocol.MaxPictureBytes * 3 / 2
+	// maxPageName bounds the name that a page gives itself.
+	maxPageName = 64
 )
 
 // The guard has checked the Origin.
 var upgrader = websocket.Upgrader{CheckOrigin: func(*http.Request) bool { return true }}
 
-// tab is one socket's view of a session. The session's lock guards it.
-type tab struct {
-	// wake holds a value while there may be news.
-	wake chan struct{}
-	// applied is the serial number of the tab's last edit.
-	applied int
-
-	// What the tab has been sent.
-	document *protocol.Document
-	state    *protocol.State
-	outputs  map[string][]extent
+// connection is a tab's socket.
+type connection struct {
+	*websocket.Conn
+	// page is the name that the page gave itself, and reader says that it came by a read-only link.
+	page   string
+	reader bool
+	// censor fits each message to whoever is at the other end.
+	censor func(protocol.Message) protocol.Message
 }
-
-// extent is how much of an output a tab has.
-type extent struct{ text, rows int }
 
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) error {
 	open, err := s.session(r.URL.Query().Get("notebook"))
 	if err != nil {
 		return err
 	}
+	page, reader := r.URL.Query().Get("page"), readOnly(r)
+	if reader || len(page) > maxPageName {
+		page = ""
+	}
 	if socket, err := upgrader.Upgrade(w, r, nil); err == nil { // Otherwise Upgrade has answered.
-		open.serve(socket)
+		open.serve(r.Context(), connection{socket, page, reader, s.censor(r)})
 	}
 	return nil
 }
 
-// serve reads a tab's commands until its socket closes.
-func (s *session) serve(socket *websocket.Conn) {
-	defer socket.Close()
-	t := s.attach()
+// serve reads a tab's commands until its socket closes or ctx ends.
+func (s *session) serve(ctx context.Context, c connection) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { c.Close() })
+	t := s.attach(protocol.NewSeat(c.page, c.reader))
 	defer s.detach(t)
-	gone := make(chan struct{})
-	defer close(gone)
-	go s.send(t, socket, gone)
+	go func() {
+		defer cancel()
+		s.send(ctx, t, c)
+	}()
 
-	socket.SetReadLimit(maxNotebookBytes)
+	c.SetReadLimit(maxCommandBytes)
 	for {
+		_, content, err := c.NextReader()
 		var command protocol.Command
-		if socket.ReadJSON(&command) != nil {
+		switch {
+		case err == nil && c.reader: // Its commands are not even read.
+		case err == nil && json.NewDecoder(content).Decode(&command) == nil:
+			s.handle(t, command)
+		default:
 			return
 		}
-		s.handle(t, command)
 	}
 }
 
 // send keeps a tab current. It pauses after each update, and whatever happens meanwhile goes out together.
-func (s *session) send(t *tab, socket *websocket.Conn, gone <-chan struct{}) {
-	defer socket.Close()
+func (s *session) send(ctx context.Context, t *tab, c connection) {
 	ping := time.NewTicker(pingEvery)
 	defer ping.Stop()
-	for {
+	var due <-chan time.Time
+	for ended := false; !ended; {
 		select {
-		case <-gone:
-			return
-		case <-s.ctx.Done():
+		case <-ctx.Done():
 			return
 		case <-ping.C:
-			if socket.WriteControl(websocket.PingMessage, nil, time.Now().Add(writeTimeout)) != nil {
+			if c.WriteControl(websocket.PingMessage, nil, time.Now().Add(writeTimeout)) != nil {
 				return
 			}
+			continue
+		case <-s.ended:
+			ended = true
 		case <-t.wake:
-			for _, message := range s.news(t) {
-				if write(socket, message) != nil {
-					return
-				}
-			}
-			time.Sleep(s.server.pace.send)
+		case <-due:
 		}
+		messages, wait, err := s.news(t)
+		if err != nil {
+			return
+		}
+		if due = nil; wait > 0 {
+			due = time.After(wait)
+		}
+		for _, message := range messages {
+			if c.write(message) != nil {
+				return
+			}
+		}
+		time.Sleep(s.server.pace.send)
+	}
+	// Closing a socket with something unread in it could lose the last message, so the tab closes first.
+	_ = c.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseGoingAway, ""), time.Now().Add(time.Second))
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Second):
 	}
 }
 
-func write(socket *websocket.Conn, message protocol.Message) error {
+func (c connection) write(message protocol.Message) error {
+	message = c.censor(message)
 	data, binary, err := message.Encode()
 	if err != nil && message.Growth != nil {
 		message.Growth.Output = protocol.Output{Kind: protocol.KindNote, Text: "This output cannot be shown: " + err.Error()}
@@ -102,51 +127,11 @@ func write(socket *websocket.Conn, message protocol.Message) error {
 	if err != nil {
 		return err
 	}
-	if err := socket.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+	if err := c.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 		return err
 	}
 	if binary {
-		return socket.WriteMessage(websocket.BinaryMessage, data)
+		return c.WriteMessage(websocket.BinaryMessage, data)
 	}
-	return socket.WriteMessage(websocket.TextMessage, data)
-}
-
-// news returns what a tab has not been sent, and counts it as sent. The messages share nothing that will change.
-func (s *session) news(t *tab) []protocol.Message {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var first protocol.Message
-	if t.document == nil || t.document.Applied != t.applied || t.document.Loads != s.loads ||
-		!slices.Equal(t.document.Blocks, s.notebook.Blocks) {
-		t.document = &protocol.Document{Blocks: slices.Clone(s.notebook.Blocks), Applied: t.applied, Loads: s.loads}
-		first.Document = t.document
-	}
-	if state := s.state(); !reflect.DeepEqual(state, t.state) {
-		for id := range t.outputs {
-			if state.Cells[id].Run != t.state.Cells[id].Run {
-				delete(t.outputs, id)
-			}
-		}
-		t.state, first.State = state, state
-	}
-	var messages []protocol.Message
-	if first != (protocol.Message{}) {
-		messages = append(messages, first)
-	}
-
-	for _, block := range s.notebook.Cells() {
-		for i, output := range s.cell(block.ID).outputs {
-			now := extent{len(output.Text), output.Table.Rows()}
-			if i == len(t.outputs[block.ID]) {
-				t.outputs[block.ID] = append(t.outputs[block.ID], extent{})
-			} else if t.outputs[block.ID][i] == now {
-				continue
-			}
-			sent := &t.outputs[block.ID][i]
-			output.Text, output.Table = output.Text[sent.text:], output.Table.From(sent.rows)
-			*sent = now
-			messages = append(messages, protocol.Message{Growth: &protocol.Growth{Cell: block.ID, Index: i, Output: output}})
-		}
-	}
-	return messages
+	return c.WriteMessage(websocket.TextMessage, data)
 }

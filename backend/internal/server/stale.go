@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"pith/backend/internal/lang"
@@ -29,6 +30,17 @@ func (c *cell) namesOf(source string) names {
 	return c.names
 }
 
+// problemIn remembers its last answer too.
+func (c *cell) problemIn(source string) protocol.Problem {
+	if c.checked != source {
+		c.checked, c.problem = source, protocol.Problem{}
+		if fault := lang.Check(source); fault != nil {
+			c.problem = protocol.Problem{Text: fault.Message, Line: fault.Line, Column: fault.Column}
+		}
+	}
+	return c.problem
+}
+
 // scope gives for each name the fingerprint of the nearest cell above that defines it.
 type scope map[string]fingerprint
 
@@ -38,19 +50,43 @@ func (s scope) define(n names, f fingerprint) {
 	}
 }
 
-// fingerprint returns that of a cell whose parameters are among outputs, and have the values that value gives.
-func (s scope) fingerprint(n names, outputs []protocol.Output, value func(*protocol.Param) string) fingerprint {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", n.source)
-	for _, name := range n.uses {
-		fmt.Fprintf(hash, "%x", s[name])
+// inputs is what a fingerprint is a hash of.
+type inputs struct {
+	source string
+	used   []fingerprint
+	params []string
+}
+
+// inputs returns those of a cell whose parameters are among outputs, and have the values that value gives.
+func (s scope) inputs(n names, outputs []protocol.Output, value func(*protocol.Param) string) inputs {
+	in := inputs{source: n.source, used: make([]fingerprint, len(n.uses))}
+	for i, name := range n.uses {
+		in.used[i] = s[name]
 	}
-	for _, output := range outputs {
-		if p := output.Param; p != nil {
-			fmt.Fprintf(hash, "%q", canonical(p.Type, value(p)))
+	for i := range outputs {
+		if p := outputs[i].Param; p != nil {
+			in.params = append(in.params, canonical(p.Type, value(p)))
 		}
 	}
-	return fingerprint(hash.Sum(nil))
+	return in
+}
+
+func (in inputs) fingerprint() fingerprint {
+	return sha256.Sum256(fmt.Appendf(nil, "%q%x%q", in.source, in.used, in.params))
+}
+
+// prospect is the fingerprint that a cell would run with. It is kept with its inputs, so that a keystroke hashes only
+// the cells that it bears on.
+type prospect struct {
+	inputs
+	hash fingerprint
+}
+
+func (p *prospect) of(in inputs) fingerprint {
+	if p.hash == (fingerprint{}) || p.source != in.source || !slices.Equal(p.used, in.used) || !slices.Equal(p.params, in.params) {
+		*p = prospect{in, in.fingerprint()}
+	}
+	return p.hash
 }
 
 // canonical gives the spellings of one value, such as 0.10 and 1e-1, the same text.
@@ -80,9 +116,31 @@ func (s *session) stale() map[string]bool {
 			outputs = c.last.Outputs
 		}
 		n := c.namesOf(block.Source)
-		now := above.fingerprint(n, outputs, chosen)
+		now := c.now.of(above.inputs(n, outputs, chosen))
 		above.define(n, now)
 		stale[block.ID] = c.last != nil && c.last.inputs != now
 	}
 	return stale
+}
+
+// staleAndNeeded returns in order the stale cells, and the cells whose names those use and whose last run, if they
+// had one, did not succeed.
+func (s *session) staleAndNeeded() (ids []string) {
+	stale, wanted := s.stale(), map[string]bool{}
+	for _, block := range slices.Backward(s.notebook.Cells()) {
+		c := s.cell(block.ID)
+		n, needed := c.namesOf(block.Source), false
+		for _, name := range n.defines {
+			needed = needed || wanted[name]
+			delete(wanted, name)
+		}
+		if block.ID != s.current && (stale[block.ID] || needed && (c.last == nil || c.last.Failed)) {
+			ids = append(ids, block.ID)
+			for _, name := range n.uses {
+				wanted[name] = true
+			}
+		}
+	}
+	slices.Reverse(ids)
+	return ids
 }

@@ -30,12 +30,20 @@ func (b *book) run(ctx context.Context, request Request, report func(protocol.Ev
 	if ctx.Err() != nil {
 		return Outcome{Failed: true, Interrupted: true}
 	}
-	result, err := b.session.Run(ctx, cells.Cell{Source: request.Cell.Source, Scope: scope, Params: request.Params, Report: report})
+	if request.Picture != nil {
+		return b.identify(ctx, scope, request.Picture, report)
+	}
+	cell := cells.Cell{Source: request.Cell.Source, Scope: scope, Params: request.Params, Report: report}
+	for _, above := range request.Above {
+		cell.Above = append(cell.Above, above.Source)
+	}
+	result, err := b.session.Run(ctx, cell)
 	outcome := Outcome{Failed: err != nil, BadParam: result.BadParam, FailedChecks: result.FailedChecks, Results: result.Keys}
 	var failure *lang.Error
 	switch {
 	case !errors.As(err, &failure):
 		b.kept[request.Cell.ID] = kept{request.Cell.Source, result.Values}
+		outcome.Values = cells.Summarize(result.Values)
 	case ctx.Err() != nil:
 		outcome.Interrupted = true
 	default:
@@ -46,6 +54,19 @@ func (b *book) run(ctx context.Context, request Request, report func(protocol.Ev
 		report(protocol.Event{Output: output, Index: result.Outputs})
 	}
 	return outcome
+}
+
+func (b *book) identify(ctx context.Context, scope starlark.StringDict, picture *Picture, report func(protocol.Event)) Outcome {
+	outputs := 0
+	err := b.session.Identify(ctx, scope, picture.Name, picture.Content, func(e protocol.Event) {
+		if report(e); e.Output != nil {
+			outputs = max(outputs, e.Index+1)
+		}
+	})
+	if err != nil && ctx.Err() == nil {
+		report(protocol.Event{Output: &protocol.Output{Kind: protocol.KindError, Text: err.Error()}, Index: outputs})
+	}
+	return Outcome{Failed: err != nil, Interrupted: err != nil && ctx.Err() != nil}
 }
 
 // scope returns the values of the cells above, and for each name that one of them has yet to give, the reason.

@@ -3,6 +3,7 @@ package worker
 import (
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pith/backend/internal/link"
@@ -15,11 +16,26 @@ const gather = 20 * time.Millisecond
 // outbox sends the worker's replies, in order.
 type outbox struct {
 	parent *link.Conn
+	// saving says that the worker is writing a checkpoint or a result.
+	saving atomic.Bool
 
 	mu sync.Mutex
 	// text waits to be sent as the output at index.
 	text  []byte
 	index int
+	// card is the GPU's memory, which goes with each reply.
+	card protocol.Memory
+}
+
+func (o *outbox) setSaving(saving bool) {
+	o.saving.Store(saving)
+	o.send(reply{Saving: saving, Saved: !saving})
+}
+
+func (o *outbox) setCard(card protocol.Memory) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.card = card
 }
 
 // report sends a cell's event.
@@ -47,6 +63,7 @@ func (o *outbox) send(r reply) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.flush()
+	r.Card = o.card
 	_ = o.parent.Send(r) // If the parent is gone, listen finds out.
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"pith/backend/internal/cells"
@@ -13,6 +14,8 @@ import (
 	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
 	"pith/backend/internal/workspace"
+	"pith/backend/protocol"
+	"pith/kernels"
 )
 
 const subcommand = "worker"
@@ -54,17 +57,20 @@ func serve() error {
 	out.send(reply{})
 
 	jobs := make(chan job, 1)
-	go listen(parent, jobs)
+	go listen(parent, jobs, out)
 	book := &book{session: session, kept: map[string]kept{}}
 	for job := range jobs {
 		outcome := book.run(job.ctx, job.request, out.report)
-		out.send(reply{Outcome: &outcome})
+		if out.send(reply{Outcome: &outcome}); outcome.Interrupted {
+			debug.FreeOSMemory()
+		}
 	}
 	return nil
 }
 
-// listen reads commands while cells run. When the parent goes, the cell in hand has a moment to save a checkpoint.
-func listen(parent *link.Conn, jobs chan<- job) {
+// listen reads commands while cells run. When the parent goes, the cell in hand has a moment to stop, and the time to save
+// a checkpoint.
+func listen(parent *link.Conn, jobs chan<- job, out *outbox) {
 	interrupt := func() {}
 	for {
 		var c command
@@ -80,7 +86,9 @@ func listen(parent *link.Conn, jobs chan<- job) {
 		}
 	}
 	close(jobs)
-	time.Sleep(2 * time.Second)
+	for time.Sleep(2 * time.Second); out.saving.Load(); {
+		time.Sleep(time.Second)
+	}
 	os.Exit(1)
 }
 
@@ -96,6 +104,7 @@ func newSession(config Config, out *outbox) (*cells.Session, error) {
 	open := func() (runner.Runner, string, error) {
 		r, note, err := devices.Open(config.Device, config.Threads)
 		if err == nil {
+			r.WatchMemory(func(m kernels.Memory) { out.setCard(protocol.Memory(m)) })
 			out.send(reply{Device: cells.Describe(r.Info())})
 		}
 		return r, note, err
@@ -104,5 +113,5 @@ func newSession(config Config, out *outbox) (*cells.Session, error) {
 	if config.Terminal {
 		limits = cells.TerminalLimits
 	}
-	return cells.NewSession(cells.Config{Guard: guard, Store: results, Open: open, Fresh: config.Fresh, Limits: limits}), nil
+	return cells.NewSession(cells.Config{Guard: guard, Store: results, Open: open, Saving: out.setSaving, Fresh: config.Fresh, Limits: limits}), nil
 }

@@ -3,6 +3,8 @@
 //
 // The parent sends a cell with the list of those above it, and receives events until an outcome. The worker keeps
 // the values of each cell that ran. When it lacks some, as a new worker does, it replays their cell from the store.
+//
+// An interrupt asks the cell to stop. If it has not after a moment, the worker is killed, unless it is saving its work.
 package worker
 
 import "pith/backend/protocol"
@@ -37,6 +39,14 @@ type Request struct {
 	Above []Cell
 	// Params holds the text chosen for the notebook's parameters.
 	Params map[string]string
+	// Picture, if set, takes the place of Cell. It is shown to the models among the values of Above.
+	Picture *Picture
+}
+
+// Picture is a picture's file.
+type Picture struct {
+	Name    string
+	Content []byte
 }
 
 // Outcome is how a cell's run ended.
@@ -49,6 +59,8 @@ type Outcome struct {
 	FailedChecks int
 	// Results lists the keys of the stored results that the cell made or used.
 	Results []string
+	// Values lists what the cell defined, unless it failed.
+	Values []protocol.Value
 }
 
 // command is a message to the worker, after its Config.
@@ -59,8 +71,12 @@ type command struct {
 
 // reply is a message from the worker. The first answers the Config, and is empty or a Refusal.
 type reply struct {
-	Refusal  string
-	Device   string
+	Refusal string
+	Device  string
+	// Saving and Saved enclose the writing of a checkpoint or a result, which an interrupt waits for.
+	Saving, Saved bool
+	// Card is the memory of a GPU, if one is open.
+	Card     protocol.Memory
 	Progress *protocol.Progress
 	// Output is JSON, because gob would turn a parameter's minimum of zero into no minimum.
 	Output  []byte

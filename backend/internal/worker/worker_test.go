@@ -33,6 +33,7 @@ func start(t *testing.T, folder string) tester {
 		t.Fatal(err)
 	}
 	t.Cleanup(p.Close)
+	p.patience = time.Minute // A busy machine must not pass for a stubborn cell.
 	return tester{t, p, config}
 }
 
@@ -156,7 +157,9 @@ func TestAWorkerThatIgnoresAnInterruptIsKilled(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	outcome, err := start(t, t.TempDir()).Process.Run(ctx, Request{Cell: Cell{Source: "max(print() or range(1 << 60))"}}, func(protocol.Event) {
+	w := start(t, t.TempDir())
+	w.patience = Patience
+	outcome, err := w.Process.Run(ctx, Request{Cell: Cell{Source: "max(print() or range(1 << 60))"}}, func(protocol.Event) {
 		time.AfterFunc(time.Second, cancel) // by when the cell is inside max, which never looks up
 	})
 	if !outcome.Interrupted || err == nil || !strings.Contains(err.Error(), "did not stop") {

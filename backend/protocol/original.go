@@ -1,0 +1,182 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+
+	"pith/backend/notebook"
+)
+
+const (
+	// historyLength is how many changes are kept at least. A page that is further behind connects again.
+	historyLength = 4096
+	// mostPages is how many pages' edits are counted. The one that has been quiet longest is forgotten first.
+	mostPages = 256
+)
+
+// ErrBehind means that a page cannot be kept in step on its present connection. On a new one it can.
+var ErrBehind = errors.New("the page is out of step")
+
+// Original is the server's copy of an open notebook. It puts the changes of all pages in one order. A page's change
+// may have been made before that page had heard of some others, so it is first transformed to follow those.
+type Original struct {
+	notebook.Notebook
+	revision int
+	// history holds the latest changes, up to revision.
+	history []made
+	pages   []PageCount
+}
+
+// made is a change that gave a revision. It has no author if it came from the file.
+type made struct {
+	notebook.Change
+	revision int
+	author   *Seat
+}
+
+// Seat is the Original's view of one connection of a page.
+type Seat struct {
+	page string
+	// sent is the revision that the page has been sent, or -1.
+	sent int
+	// unseen holds the others' changes up to the revision fitted that the page had not seen at its last edit. They
+	// are transformed as the page will transform them: to follow its own edits.
+	unseen []made
+	fitted int
+	// reader says that the page cannot edit. It is not sent what was deleted before it came, unless that comes back.
+	reader   bool
+	withheld map[string]notebook.Deleted
+}
+
+// NewSeat returns a seat for a new connection of the page with that name. The page's earlier seat must make no more edits.
+func NewSeat(page string, reader bool) *Seat { return &Seat{page: page, sent: -1, reader: reader} }
+
+// Page returns the name of the seat's page.
+func (s *Seat) Page() string { return s.page }
+
+// since returns the changes after a revision.
+func (o *Original) since(revision int) ([]made, error) {
+	if missed := o.revision - revision; missed >= 0 && missed <= len(o.history) {
+		return o.history[len(o.history)-missed:], nil
+	}
+	return nil, ErrBehind
+}
+
+func (o *Original) record(c notebook.Change, author *Seat) {
+	if len(o.history) == 2*historyLength {
+		o.history = slices.Clone(o.history[historyLength:])
+	}
+	o.revision++
+	o.history = append(o.history, made{c, o.revision, author})
+}
+
+// Accept makes the change of a page's ActionEdit, and returns it as it was made.
+func (o *Original) Accept(s *Seat, c Command) (notebook.Change, error) {
+	news, err := o.since(max(c.Seen, s.fitted))
+	if err != nil {
+		return notebook.Change{}, err
+	}
+	s.unseen = append(slices.DeleteFunc(s.unseen, func(m made) bool { return m.revision <= c.Seen }), news...)
+	change := c.Change
+	for i := range s.unseen {
+		s.unseen[i].Change, change = notebook.Transform(s.unseen[i].Change, change)
+	}
+	if o.Make(change) != nil {
+		change = notebook.Change{}
+	}
+	o.record(change, s)
+	s.fitted = o.revision
+	if s.page != "" {
+		o.pages = slices.DeleteFunc(o.pages, func(p PageCount) bool { return p.Page == s.page })
+		o.pages = append(o.pages[max(0, len(o.pages)+1-mostPages):], PageCount{s.page, c.Serial})
+	}
+	return change, nil
+}
+
+// Load makes the notebook into one that was read from its file, whose blocks have the IDs that they should keep.
+func (o *Original) Load(loaded *notebook.Notebook) {
+	for _, c := range o.Become(loaded) {
+		o.record(c, nil)
+	}
+}
+
+// Tell puts into a message what a page has not been sent of the notebook, and counts it as sent.
+func (o *Original) Tell(s *Seat, m *Message) error {
+	news, err := o.since(s.sent)
+	lacking := func(c made) bool { return s.withheld[c.ID].ID != "" }
+	switch {
+	case s.sent < 0 || slices.ContainsFunc(news, lacking):
+		whole := o.Clone()
+		m.Document = &Document{Blocks: whole.Blocks, Deleted: whole.Deleted, Revision: o.revision}
+		if i := slices.IndexFunc(o.pages, func(p PageCount) bool { return p.Page == s.page }); i >= 0 {
+			m.Document.Applied = o.pages[i].Serial
+		}
+		if s.reader {
+			m.Document.Deleted, s.withheld = nil, whole.Deleted
+		}
+	case err != nil:
+		return err
+	default:
+		for _, c := range news {
+			m.Updates = append(m.Updates, Update{c.Change, c.author == s})
+		}
+	}
+	s.sent = o.revision
+	return nil
+}
+
+// Memo is what the next server must know, besides the file, to go on with the pages of this one. It holds no text.
+type Memo struct {
+	Blocks []BlockMemo `json:"blocks"`
+	Pages  []PageCount `json:"pages,omitempty"`
+}
+
+// BlockMemo is the ID of the block that has a checksum.
+type BlockMemo struct {
+	ID  string `json:"id"`
+	Sum string `json:"sum"`
+}
+
+// PageCount is the Serial of the last edit that was made for a page.
+type PageCount struct {
+	Page   string `json:"page"`
+	Serial int    `json:"serial"`
+}
+
+// checksum leaves out the blanks around a block, since the file does not keep those of prose.
+func checksum(b notebook.Block) string {
+	sum := sha256.Sum256([]byte(string(b.Kind) + strings.TrimSpace(b.Source)))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Memo returns the memo of the notebook as it stands.
+func (o *Original) Memo() Memo {
+	m := Memo{Pages: slices.Clone(o.pages)}
+	for _, b := range o.Blocks {
+		m.Blocks = append(m.Blocks, BlockMemo{b.ID, checksum(b)})
+	}
+	return m
+}
+
+// NewOriginal opens a notebook that was read from its file. The blocks that are as the memo knew them get their IDs back.
+func NewOriginal(read *notebook.Notebook, memo Memo) *Original {
+	known, used := map[string][]string{}, map[string]bool{"": true, PictureCell: true}
+	for _, b := range memo.Blocks {
+		if !used[b.ID] {
+			known[b.Sum], used[b.ID] = append(known[b.Sum], b.ID), true
+		}
+	}
+	ids := make([]string, len(read.Blocks))
+	for i, b := range read.Blocks {
+		if sum := checksum(b); len(known[sum]) > 0 {
+			ids[i], known[sum] = known[sum][0], known[sum][1:]
+		} else {
+			ids[i] = NewID()
+		}
+	}
+	read.Rename(ids)
+	return &Original{Notebook: *read, pages: memo.Pages}
+}
