@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"html"
 	"math"
+	"slices"
 	"strings"
 
 	"pith/backend/protocol"
@@ -30,6 +31,8 @@ type View struct {
 	pictures []picture
 	// starts holds the first picture of each of a grid's pages.
 	starts []int
+	// wordy says that the grid's tiles need room for words, and listed that it has nothing but words, in a list.
+	wordy, listed bool
 	// matrix is nil for a grid.
 	matrix *matrix
 }
@@ -39,8 +42,11 @@ func NewView(o protocol.Output) *View {
 	if o.Kind == protocol.KindConfusion {
 		return &View{live: true, matrix: readMatrix(o.Table)}
 	}
-	pictures := readPictures(o.Table)
-	return &View{live: true, pictures: pictures, starts: paginate(pictures)}
+	v := &View{live: true, pictures: readPictures(o.Table)}
+	v.wordy = slices.ContainsFunc(v.pictures, picture.wordy)
+	v.listed = !slices.ContainsFunc(v.pictures, func(p picture) bool { return p.width > 0 })
+	v.starts = v.paginate()
+	return v
 }
 
 // HTML returns the whole view as it starts.

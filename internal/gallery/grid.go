@@ -33,11 +33,9 @@ func groups(pictures []picture, first, end int, visit func(first, end int)) {
 	}
 }
 
-// wordy reports whether any of the pictures has more words than fit below a small one.
-func wordy(pictures []picture) bool {
-	return slices.ContainsFunc(pictures, func(p picture) bool {
-		return utf8.RuneCountInString(p.label) > shortText || utf8.RuneCountInString(p.detail) > shortText
-	})
+// wordy reports whether the picture has more words than fit below a small one.
+func (p picture) wordy() bool {
+	return utf8.RuneCountInString(p.label) > shortText || utf8.RuneCountInString(p.detail) > shortText
 }
 
 // tileSize returns the size at which the picture is drawn in a grid.
@@ -58,28 +56,23 @@ func (p picture) tileSize(wordy bool) (width, height int) {
 	return p.within(smallSide, smallSide)
 }
 
-// listed reports whether there are only words, which are then drawn as a list.
-func listed(pictures []picture) bool {
-	return !slices.ContainsFunc(pictures, func(p picture) bool { return p.width > 0 })
-}
-
 // paginate returns the first picture of each page. A page takes about a screen, and never divides a short group.
-func paginate(pictures []picture) []int {
-	starts := []int{0}
-	if listed(pictures) {
+func (v *View) paginate() []int {
+	pictures, starts := v.pictures, []int{0}
+	if v.listed {
 		for first := rowsOfList; first < len(pictures); first += rowsOfList {
 			starts = append(starts, first)
 		}
 		return starts
 	}
-	words, used := wordy(pictures), 0
+	used := 0
 	groups(pictures, 0, len(pictures), func(first, end int) {
 		for i := first; i < end; i++ {
 			// A few pictures more are better than a page for them alone.
 			if used >= gridWidth*pageHeight && (i == first || min(i-first, end-i) > shortGroup) && len(pictures)-i > (i-starts[len(starts)-1])/8 {
 				starts, used = append(starts, i), 0
 			}
-			width, height := pictures[i].tileSize(words)
+			width, height := pictures[i].tileSize(v.wordy)
 			used += (max(width, tinySide) + tileGap) * (height + tileGap + lineHeight)
 		}
 	})
@@ -120,7 +113,7 @@ func (v *View) gridPage(m *markup, page int) {
 	if first == end {
 		m.add(`<p class="gallery-remark">There are no pictures.</p>`)
 		return
-	} else if listed(v.pictures) {
+	} else if v.listed {
 		m.add(`<dl class="gallery-list">`)
 		for _, p := range v.pictures[first:end] {
 			m.add(`<dt>%s</dt><dd>%s</dd>`, p.label, p.detail)
@@ -128,8 +121,7 @@ func (v *View) gridPage(m *markup, page int) {
 		m.add(`</dl>`)
 		return
 	}
-	words := wordy(v.pictures)
-	m.add(`<div class="gallery-groups gallery-across-%d%s" data-arrows="wrap">`, v.across(first, end, words), when(words, " gallery-wordy"))
+	m.add(`<div class="gallery-groups gallery-across-%d%s" data-arrows="wrap">`, v.across(first, end), when(v.wordy, " gallery-wordy"))
 	groups(v.pictures, first, end, func(from, to int) {
 		m.add(`<div class="gallery-group">`)
 		if heading := v.pictures[from].group; heading != "" {
@@ -140,7 +132,7 @@ func (v *View) gridPage(m *markup, page int) {
 			if p := v.pictures[i]; p.guesses != nil {
 				v.card(m, p, i, i == first)
 			} else {
-				width, height := p.tileSize(words)
+				width, height := p.tileSize(v.wordy)
 				v.tile(m, p, i, width, height, i == first)
 			}
 		}
@@ -150,14 +142,14 @@ func (v *View) gridPage(m *markup, page int) {
 }
 
 // across returns how many of a page's groups fit side by side, from 1 to 4.
-func (v *View) across(first, end int, wordy bool) int {
+func (v *View) across(first, end int) int {
 	const groupGap = 20
 	across := 4
 	groups(v.pictures, first, end, func(from, to int) {
 		width := groupGap - tileGap
 		for _, p := range v.pictures[from:to] {
-			own, _ := p.tileSize(wordy)
-			if width += own + tileGap; wordy {
+			own, _ := p.tileSize(v.wordy)
+			if width += own + tileGap; v.wordy {
 				width += max(largeSide-own, 0) + 2*tileGap
 			}
 		}

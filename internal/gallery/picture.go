@@ -43,7 +43,7 @@ const (
 	// paletted is the colour type of a PNG file that has a palette.
 	paletted = 3
 	// mostPixels bounds what a browser is asked to decode, since a tiny file can claim any size.
-	mostPixels = 1 << 24
+	mostPixels = 1 << 22
 	// A photograph has sides of at least leastPhotograph, and a strip is more than stripAspect times as wide as high.
 	leastPhotograph, stripAspect = 48, 2.5
 )

@@ -233,7 +233,7 @@ func (p *prediction) show(c *cell) error {
 		label := p.labels[image]
 		table.add(pngs[i], p.classes[label], gallery.Percent(confidences(logits(image))[label]), "", files[i])
 	}
-	c.showPictureTable(fmt.Sprintf("The best guess and its confidence, for %d of %s", len(chosen), gallery.Counted(count, "image")), table)
+	c.showPictureTable(fmt.Sprintf("The best guess and its confidence, for %d of %s", len(chosen), gallery.Counted(count, "image"))+channelRemark(p.images.Shape), table)
 	return nil
 }
 

@@ -16,8 +16,9 @@ import (
 	"pith/backend/protocol"
 )
 
-// A picture goes to at most mostAsked models, which are looked for among the first mostSearched values.
-const mostAsked, mostSearched = 12, 100_000
+// A picture goes to at most mostAsked models. They are looked for among the first itemsSearched items of each list or
+// dict, and among mostSearched in all, since lists may be long and may hold themselves.
+const mostAsked, itemsSearched, mostSearched = 12, 1000, 1_000_000
 
 // Identify shows a picture's file to each model in scope, and reports their answers as a cell's outputs. It stores nothing.
 // A model that fails has an error among the outputs, and the others still answer.
@@ -92,18 +93,19 @@ func modelsIn(scope starlark.StringDict, most int) (models []scopedModel) {
 	for _, name := range slices.Sorted(maps.Keys(scope)) {
 		queue = append(queue, &place{value: scope[name], key: starlark.String(name)})
 	}
-	seen := map[string]bool{}
+	seen, searched := map[string]bool{}, 0
 	for i := 0; i < len(queue) && len(models) < most; i++ {
 		p := queue[i]
 		if found, ok := modelKind.convert(p.value); ok && !seen[found.(*modelValue).hash()] {
 			m := found.(*modelValue)
 			models, seen[m.hash()] = append(models, scopedModel{spell(p), m}), true
 		}
+		limit := min(searched+itemsSearched, mostSearched)
 		for key, item := range itemsOf(p.value) {
-			if p.depth == deepest || len(queue) >= mostSearched {
+			if p.depth == deepest || searched == limit {
 				break
 			}
-			switch item.(type) { // Numbers and strings take no room, so a long list of them hides no model.
+			switch searched++; item.(type) {
 			case object, *starlark.List, starlark.Tuple, *starlark.Dict:
 				queue = append(queue, &place{item, key, p, p.depth + 1})
 			}
