@@ -72,16 +72,31 @@ func runAnalyze(c *cell, a arguments) (any, error) {
 	if found {
 		c.noteStored("analyze", result)
 	}
-	t := &tableValue{caption: result.Notes[0], charts: []protocol.Chart{
-		{Title: "Signal to noise (dB)", X: "index", Y: []string{"output_snr", "logit_snr"}},
-		{Title: "Accuracy (%), quantized", X: "index", Y: []string{"alone", "spared"}},
-		{Title: "Output range", X: "index", Y: []string{"high", "low"}},
-	}}
-	if len(o.Ratios) > 0 {
-		t.charts = append(t.charts, protocol.Chart{Title: "Accuracy (%), pruned", X: "index", Y: prunedColumns(o.Ratios)})
+	table, err := protocol.ReadArrow(result.Files[analysisFile])
+	if err != nil {
+		return nil, err
 	}
-	t.table, err = protocol.ReadArrow(result.Files[analysisFile])
-	return t, err
+	return &tableValue{table: table, caption: result.Notes[0], charts: analysisCharts(table, prunedColumns(o.Ratios))}, nil
+}
+
+func analysisCharts(table *protocol.Table, pruned []string) []protocol.Chart {
+	// worst marks the layer with the lowest figure in a column, unless all are alike.
+	worst := func(column string) *protocol.Mark {
+		figures := table.Column(column).Numbers
+		if low := bestOf(figures, false); low < bestOf(figures, true) {
+			return &protocol.Mark{Text: "most sensitive", Row: slices.Index(figures, low), Y: column}
+		}
+		return nil
+	}
+	charts := []protocol.Chart{
+		{Title: "Signal to noise (dB)", X: "layer", Y: []string{"output_snr", "logit_snr"}, Mark: worst("logit_snr")},
+		{Title: "Accuracy (%), quantized", X: "layer", Y: []string{"alone", "spared"}, Mark: worst("alone")},
+		{Title: "Output range", X: "layer", Y: []string{"high", "low"}},
+	}
+	if len(pruned) > 0 {
+		charts = append(charts, protocol.Chart{Title: "Accuracy (%), pruned", X: "layer", Y: pruned, Mark: worst(pruned[len(pruned)/2])})
+	}
+	return charts
 }
 
 func prunedColumns(ratios []float64) (names []string) {

@@ -172,7 +172,7 @@ func (s *searched) candidates() any {
 	if s == nil {
 		return nil
 	}
-	return s.table(0)
+	return &tableValue{table: s.table(0), charts: s.charts(protocol.Mark{Text: "chosen", Row: s.Best})}
 }
 
 // table returns the candidates from one on. Best is negative while there is none.
@@ -197,12 +197,38 @@ func (s *searched) caption(images int, device string) string {
 	return fmt.Sprintf("Candidates, scored on the %s tuning images, with the latency for one image on %s", protocol.Count(float64(images)), device)
 }
 
+// leadColumn is 1 for each candidate that was the best within the budget when it came. The last of them is the chosen.
+const leadColumn = "took_the_lead"
+
+// chart returns the candidates from one on. A row is the same whether or not later candidates have come.
 func (s *searched) chart(from int) protocol.Output {
-	first := protocol.Chart{Title: "Accuracy (%) against size", X: "bytes", Y: []string{"top1"}, Label: "number"}
-	if s.budget.Minimize == search.MACs {
-		first.Title, first.X = "Accuracy (%) against work", "macs"
+	open := *s
+	open.Best = -1
+	table, lead := open.table(from), countColumn(leadColumn)
+	for i := from; i < len(s.Candidates); i++ {
+		lead.Numbers = append(lead.Numbers, 0)
+		if s.budget.Meets(s.Candidates[i]) && s.budget.Best(s.Candidates[:i+1]) == i {
+			lead.Numbers[i-from] = 1
+		}
 	}
-	return protocol.Output{Kind: protocol.KindChart, Table: s.table(from), Charts: []protocol.Chart{
-		first, {Title: "Accuracy (%) against latency", X: "latency_ms", Y: []string{"top1"}, Label: "number"},
-	}}
+	table.Columns = append(table.Columns, lead)
+	return protocol.Output{Kind: protocol.KindChart, Table: table, Charts: s.charts(protocol.Mark{Text: "chosen", Last: leadColumn})}
+}
+
+func (s *searched) charts(chosen protocol.Mark) []protocol.Chart {
+	against := func(what, x string) protocol.Chart {
+		chart := protocol.Chart{
+			Title: "Accuracy (%) against " + what, X: x, Y: []string{"top1"}, Label: "number", By: "budget",
+			Details:  []string{"candidate", "drop", "recall_drop", "bytes", "macs", "latency_ms"},
+			Frontier: true, Budget: &protocol.Budget{MaxDrop: s.budget.MaxDrop}, Mark: &chosen,
+		}
+		if x == "bytes" && !math.IsInf(s.budget.MaxBytes, 1) {
+			chart.Budget.MaxX = s.budget.MaxBytes
+		}
+		return chart
+	}
+	if s.budget.Minimize == search.MACs {
+		return []protocol.Chart{against("work", "macs"), against("latency", "latency_ms")}
+	}
+	return []protocol.Chart{against("size", "bytes"), against("latency", "latency_ms")}
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 
 	"pith/backend/internal/runner"
+	"pith/backend/internal/safetensors"
 	"pith/backend/protocol"
+	"pith/kernels"
 )
 
 // newCurve returns a table with the columns that a training curve and a model's history share.
@@ -68,4 +70,13 @@ func (d *trainingDisplay) report(e runner.Event) {
 		d.draw(e.Done, e.Total)
 	}
 	d.draw(e.Done, e.Total)
+}
+
+// noteSkipped says how many updates overflowed, which the ledger in an optimizer's state has counted.
+func (c *cell) noteSkipped(stateFile []byte) {
+	state, _, err := safetensors.Decode(stateFile)
+	if ledger := state["ledger"]; err == nil && ledger != nil && len(ledger.F32) == kernels.LedgerLen && ledger.F32[kernels.LedgerSkipped] > 0 {
+		c.note("train: updates skipped because they overflowed: %s. A few are usual while the loss scale settles; "+
+			`for many, lower loss_scale or the learning rate, or try precision="bf16"`, protocol.Count(float64(ledger.F32[kernels.LedgerSkipped])))
+	}
 }

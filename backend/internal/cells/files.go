@@ -13,6 +13,8 @@ import (
 	"pith/backend/internal/store"
 	"pith/backend/internal/workspace"
 	"pith/backend/protocol"
+	"pith/internal/plot"
+	"pith/internal/plot/raster"
 )
 
 // readFile reads a file that the cell may read.
@@ -20,8 +22,18 @@ func (c *cell) readFile(path string) ([]byte, error) {
 	return workspace.ReadFile(c.config.Guard.Readable, path)
 }
 
-// tableFormats holds the formats that export writes a table as, by extension.
-var tableFormats = map[string]func(*protocol.Table) ([]byte, error){".csv": (*protocol.Table).CSV, ".arrow": (*protocol.Table).ArrowFile}
+// tableFormats holds the formats that export writes a table or a plot as, by extension. pictureFormats holds those that
+// need charts.
+var (
+	tableFormats = map[string]func(protocol.Output) ([]byte, error){
+		".csv":   func(o protocol.Output) ([]byte, error) { return o.Table.CSV() },
+		".arrow": func(o protocol.Output) ([]byte, error) { return o.Table.ArrowFile() },
+	}
+	pictureFormats = map[string]func(protocol.Output) ([]byte, error){
+		".svg": func(o protocol.Output) ([]byte, error) { return plot.Sheet(o).SVG(), nil },
+		".png": func(o protocol.Output) ([]byte, error) { return raster.PNG(plot.Sheet(o)) },
+	}
+)
 
 var overwriteParameter = parameter{"overwrite=False", boolean, "Replace a file that Pith did not write, or that was changed since."}
 
@@ -31,10 +43,11 @@ func exportFunction() *function {
 		help: "Writes a file inside the workspace, in the format that its extension names. A model is written as `.safetensors`, " +
 			"`.onnx` or `.onnx.gz`, which `load_model` reads, and a quantized one also as `.tflite`, or its ranges as `.cache`, a TensorRT calibration table. " +
 			"A fake-quantized model is frozen for all but the first. [model-files.md](model-files.md) has the formats. " +
-			"A table is written as `.csv` or `.arrow` (an Arrow IPC file), with every digit. " +
+			"A table or a plot is written as `.csv` or `.arrow` (an Arrow IPC file), with every row and every digit. " +
+			"A plot, or a table that is shown with charts, is also written as `.svg` or `.png`. " +
 			"In a CSV file, text that a spreadsheet would run as a formula gets an apostrophe in front.",
 		params: []parameter{
-			{"value", either(modelKind, instance[*tableValue]("a table")), "What to write."},
+			{"value", either(modelKind, instance[*tableValue]("a table"), instance[*plotValue]("a plot")), "What to write."},
 			{"path", text("a path"), "Where to write it, from the notebook's folder. Missing folders are made."},
 		},
 		options: []parameter{
@@ -77,7 +90,7 @@ func (c *cell) writeFile(path string, content []byte, overwrite bool) error {
 	return nil
 }
 
-// encode returns the file of a model or a table, in the format that the path names.
+// encode returns the file of a model, a table or a plot, in the format that the path names.
 func (c *cell) encode(value any, path string, floatWeights bool) ([]byte, error) {
 	noWeights := fmt.Errorf(`weights="float" is for a model that is written as .onnx or .onnx.gz; leave it out for %q`, path)
 	if m, isModel := value.(*modelValue); isModel {
@@ -93,17 +106,33 @@ func (c *cell) encode(value any, path string, floatWeights bool) ([]byte, error)
 		}
 		return content, err
 	}
-	write, err := formatOf(tableFormats, path, "table")
-	if err != nil {
-		return nil, err
-	} else if floatWeights {
+	if floatWeights {
 		return nil, noWeights
 	}
-	table, err := value.(*tableValue).ready()
+	if p, isPlot := value.(*plotValue); isPlot {
+		return encodeOutput(p.output(), path, "plot")
+	}
+	t := value.(*tableValue)
+	table, err := t.ready()
 	if err != nil {
 		return nil, err
 	}
-	return write(table)
+	return encodeOutput(protocol.Output{Text: t.caption, Table: table, Charts: t.charts}, path, "table")
+}
+
+// encodeOutput returns the file of an output's table, or of its charts.
+func encodeOutput(o protocol.Output, path, what string) ([]byte, error) {
+	formats := maps.Clone(tableFormats)
+	if o.Charts != nil {
+		maps.Copy(formats, pictureFormats)
+	} else if _, err := formatOf(pictureFormats, path, what); err == nil {
+		return nil, fmt.Errorf("the table has no charts to draw in %q; export plot(table, x=..., y=...) instead", path)
+	}
+	write, err := formatOf(formats, path, what)
+	if err != nil {
+		return nil, err
+	}
+	return write(o)
 }
 
 // formatOf returns the format whose extension a path has.

@@ -3,7 +3,6 @@ package cells
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"go.starlark.net/starlark"
 
@@ -146,58 +145,6 @@ func (o tableObject) Get(key starlark.Value) (starlark.Value, bool, error) {
 		values[i] = cellValue(column, i)
 	}
 	return starlark.NewList(values), true, nil
-}
-
-func tableFunction() *function {
-	return &function{
-		name: "table",
-		help: "Returns a table. Its columns are the rows' keys, in the order in which they first appear. " +
-			"A column that holds anything but numbers and `None` is text.",
-		params: []parameter{{"rows", listOf("a list of dicts", is[*starlark.Dict]("a dict"), 0), "One dict for each row."}},
-		run: func(_ *cell, a arguments) (any, error) {
-			rows := getList[*starlark.Dict](a, "rows")
-			var names []string
-			values := map[string][]starlark.Value{}
-			for i, row := range rows {
-				for key, v := range row.Entries() {
-					name := lang.Text(key)
-					if values[name] == nil {
-						names, values[name] = append(names, name), slices.Repeat([]starlark.Value{starlark.None}, len(rows))
-					}
-					values[name][i] = v
-				}
-			}
-			table := &protocol.Table{}
-			for _, name := range names {
-				table.Columns = append(table.Columns, newColumn(name, values[name]))
-			}
-			return table, nil
-		},
-	}
-}
-
-// newColumn chooses the narrowest format that holds the values exactly.
-func newColumn(name string, values []starlark.Value) protocol.Column {
-	numbers := protocol.Column{Name: name, Format: protocol.FormatCount}
-	texts := protocol.Column{Name: name, Format: protocol.FormatText}
-	numeric := true
-	for _, v := range values {
-		if v == starlark.None {
-			numbers.Numbers, texts.Texts = append(numbers.Numbers, math.NaN()), append(texts.Texts, "")
-			continue
-		}
-		x, ok := starlark.AsFloat(v)
-		if _, isFloat := v.(starlark.Float); isFloat {
-			numbers.Format = protocol.FormatGeneral
-		} else if !ok || math.Abs(x) >= 1<<53 {
-			numeric = false
-		}
-		numbers.Numbers, texts.Texts = append(numbers.Numbers, x), append(texts.Texts, lang.Text(v))
-	}
-	if numeric {
-		return numbers
-	}
-	return texts
 }
 
 // tableBuilder fills a table row by row.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"pith/backend/internal/model"
+	"pith/backend/internal/optim"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/safetensors"
 	"pith/backend/internal/store"
@@ -102,6 +103,9 @@ func runTrain(c *cell, a arguments) (any, error) {
 		c.noteStored("train", result)
 		c.notes("train", result.Notes)
 		c.output(curveOutput(job.Model.Arch, job.Last(), curve))
+	}
+	if result.Precision == string(kernels.Float16) || job.Optimizer.Scale != (optim.Scale{}) {
+		c.noteSkipped(result.Files[epochStateFile(job.Last())])
 	}
 	r := &run{
 		store: c.config.Store, request: call.request(), fresh: call.fresh, data: get[*dataValue](a, "data"),
