@@ -37,10 +37,12 @@ type graphView struct {
 	selected int
 	query    string
 	found    []int
+	// rank counts the presses of Largest since anything else chose a row or a measure.
+	rank int
 }
 
 func (v *graphView) choose(measure int) {
-	v.measure = v.measures[measure]
+	v.measure, v.rank = v.measures[measure], 0
 	v.list = v.List(v.measure)
 }
 
@@ -95,7 +97,7 @@ func (c *modelGraph) finder() app.UI {
 				OnInput(c.onQuery).OnKeyDown(c.onQueryKey),
 			app.Span().Attr("role", "status").Text(tally),
 		),
-		onClick(largest, "Largest", func() { c.step(c.view.Ranked(c.view.measure), 1) }),
+		onClick(largest, "Largest", c.nextLargest),
 	)
 }
 
@@ -103,7 +105,7 @@ func (c *modelGraph) onQuery(ctx app.Context, _ app.Event) {
 	v := &c.view
 	v.query = ctx.JSSrc().Get("value").String()
 	v.found, v.selected = v.Find(v.query), -1
-	c.step(v.found, 1)
+	c.nextFound(1)
 }
 
 func (c *modelGraph) onQueryKey(_ app.Context, e app.Event) {
@@ -114,11 +116,19 @@ func (c *modelGraph) onQueryKey(_ app.Context, e app.Event) {
 	if e.PreventDefault(); e.Get("shiftKey").Bool() {
 		by = -1
 	}
-	c.step(c.view.found, by)
+	c.nextFound(by)
 }
 
-// step selects the neighbour of the selected row in a list, which goes round, or else the list's first.
-func (c *modelGraph) step(rows []int, by int) {
+func (c *modelGraph) nextLargest() {
+	if rows, rank := c.view.Ranked(c.view.measure), c.view.rank; len(rows) > 0 {
+		c.pick(rows[rank%len(rows)])
+		c.view.rank = rank + 1
+	}
+}
+
+// nextFound selects the match after or before the selected one, going round, or else the first.
+func (c *modelGraph) nextFound(by int) {
+	rows := c.view.found
 	if at := slices.Index(rows, c.view.selected); at >= 0 {
 		c.pick(rows[(at+by+len(rows))%len(rows)])
 	} else if len(rows) > 0 {
@@ -142,7 +152,7 @@ func (c *modelGraph) onKey(_ app.Context, e app.Event) {
 		c.pick(to)
 	} else if key == "Escape" && v.selected >= 0 {
 		e.PreventDefault()
-		v.selected = -1
+		v.selected, v.rank = -1, 0
 	}
 }
 
@@ -154,7 +164,7 @@ func (c *modelGraph) onRow(_ app.Context, e app.Event) {
 	if to, err := strconv.Atoi(row.Get("dataset").Get("row").String()); err == nil && to != c.view.selected {
 		c.pick(to)
 	} else {
-		c.view.selected = -1
+		c.view.selected, c.view.rank = -1, 0
 	}
 }
 
@@ -168,7 +178,7 @@ func (c *modelGraph) scroller() app.Value { return c.JSValue().Call("querySelect
 
 // pick selects the nearest row that there is, and scrolls to it: by as little as will do if it is near, and else to the middle.
 func (c *modelGraph) pick(row int) {
-	c.view.selected = min(max(row, 0), c.view.Len()-1)
+	c.view.selected, c.view.rank = min(max(row, 0), c.view.Len()-1), 0
 	list := c.scroller()
 	top, room := list.Get("scrollTop").Int(), list.Get("clientHeight").Int()-2*graph.RowHeight // less the headings and the row
 	at := c.view.selected * graph.RowHeight

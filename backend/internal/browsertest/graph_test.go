@@ -29,8 +29,10 @@ func TestAModelsGraph(t *testing.T) {
 	p.await(`text(".graph-head .graph-bar") === "Share of weights" && %s.ariaPressed === "true"`, graphMeasure("Weights"))
 	p.press("Largest")
 	p.graphSelects("layer3.0.conv2")
+	p.press("Largest")
+	p.graphSelects("layer3.1.conv1")
 	p.click(`all(".graph-overview")[0]`) // in its middle, between two bars
-	p.await(`/^layer2\.1\.conv[12]$/.test(texts(".graph-card dt")[0])`)
+	p.await(`/^layer2\.1\.(conv2|add)$/.test(texts(".graph-card dt")[0])`)
 	p.screenshot("graph")
 	p.checkLabels()
 
