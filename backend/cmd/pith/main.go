@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,7 +82,7 @@ func rootCommand() *cobra.Command {
 	serve := serveCommand()
 	root.RunE = serve.RunE
 	root.Flags().AddFlagSet(serve.Flags())
-	root.AddCommand(serve, runCommand(), doctorCommand())
+	root.AddCommand(serve, runCommand(), exportCommand(), doctorCommand())
 	for _, command := range root.Commands() {
 		if check := command.Args; check != nil {
 			command.Args = func(command *cobra.Command, args []string) error { return usageError(check(command, args)) }
@@ -95,6 +96,8 @@ func pathAdvice(path string) string {
 	switch info, err := os.Stat(path); {
 	case err == nil && info.IsDir():
 		return "; to serve that folder, use 'pith serve FOLDER'"
+	case err == nil && strings.EqualFold(filepath.Ext(path), ".zip"):
+		return "; to open a bundle, use 'pith serve FILE.zip'"
 	case err == nil && strings.HasSuffix(path, notebook.Extension):
 		return "; for a notebook, use 'pith run NOTEBOOK', or 'pith serve FOLDER --open NOTEBOOK'"
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pith/backend/internal/bundle"
 	"pith/backend/internal/devices"
 	"pith/backend/internal/server"
 	"pith/backend/internal/system"
@@ -44,8 +45,8 @@ type serveFlags struct {
 func serveCommand() *cobra.Command {
 	var f serveFlags
 	command := &cobra.Command{
-		Use:   "serve [FOLDER]",
-		Short: "Serve a folder's notebooks, and print the address to open",
+		Use:   "serve [FOLDER | BUNDLE.zip]",
+		Short: "Serve a folder's notebooks or a bundle, and print the address to open",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			return f.serve(command, append(args, ".")[0])
@@ -63,6 +64,19 @@ func serveCommand() *cobra.Command {
 }
 
 func (f *serveFlags) serve(command *cobra.Command, folder string) error {
+	if info, err := os.Stat(folder); err == nil && !info.IsDir() && strings.EqualFold(filepath.Ext(folder), ".zip") {
+		if f.workspace != "" {
+			return usageError(errors.New("a bundle is a workspace of its own, so that its results enter no other store; leave --workspace out"))
+		}
+		opened, err := bundle.Open(folder, filepath.Dir(folder))
+		if err != nil {
+			return err
+		}
+		folder, f.workspace = opened.Folder, opened.Folder
+		if _, err := os.Stat(filepath.Join(folder, opened.Notebook)); err == nil { // It may have been renamed since.
+			f.open = cmp.Or(f.open, opened.Notebook)
+		}
+	}
 	options, err := f.options(folder)
 	if err != nil {
 		return usageError(err)

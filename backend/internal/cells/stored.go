@@ -15,7 +15,7 @@ import (
 
 // The files that results hold.
 const (
-	modelFile  = "model.safetensors"
+	modelFile  = store.ModelFile
 	stateFile  = "state.safetensors"
 	logitsFile = "logits.safetensors"
 	curveFile  = "curve.arrow"

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -95,8 +96,17 @@ func (s *Store) Manifest(notebookPath string) (*Manifest, error) {
 }
 
 // SaveManifest replaces the manifest of the notebook at an absolute path.
-func (s *Store) SaveManifest(notebookPath string, m *Manifest) (err error) {
+func (s *Store) SaveManifest(notebookPath string, m *Manifest) error {
 	name, place := s.about("manifests", notebookPath)
+	content, err := m.encode(name)
+	if err != nil {
+		return err
+	}
+	return write(place, content)
+}
+
+// encode returns the manifest's file, for the notebook of that name.
+func (m *Manifest) encode(name string) (content []byte, err error) {
 	file := manifestFile{Notebook: name, Params: m.Params}
 	for _, record := range m.Cells {
 		cell := cellFile{CellRecord: record}
@@ -104,14 +114,15 @@ func (s *Store) SaveManifest(notebookPath string, m *Manifest) (err error) {
 			shown := outputFile{Output: output}
 			if output.Table != nil {
 				if shown.Arrow, err = output.Table.Arrow(); err != nil {
-					return err
+					return nil, err
 				}
 			}
 			cell.Shown = append(cell.Shown, shown)
 		}
 		file.Cells = append(file.Cells, cell)
 	}
-	return writeSealed(place, file)
+	content, err = json.Marshal(file)
+	return seal(content), err
 }
 
 // DropManifest forgets the outputs of the notebook at an absolute path. Its results stay.

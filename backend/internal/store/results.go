@@ -42,6 +42,9 @@ type Result struct {
 	Files map[string][]byte `json:"-"`
 }
 
+// ModelFile is the name of the model in a result that has one.
+const ModelFile = "model.safetensors"
+
 // record is a Result on disk.
 type record struct {
 	Result
@@ -60,7 +63,12 @@ func (s *Store) resultFolder(key string) string { return filepath.Join(s.folder,
 func fileName(name, sum string) string { return fmt.Sprintf("%.12s-%s", sum, filepath.Base(name)) }
 
 // Result returns the result under a key, or ErrMissing, or ErrDamaged.
-func (s *Store) Result(key string) (*Result, error) { return readResult(s.resultFolder(key)) }
+func (s *Store) Result(key string) (*Result, error) {
+	if !keyForm.MatchString(key) { // A stranger's manifest could hold a path.
+		return nil, ErrMissing
+	}
+	return readResult(s.resultFolder(key))
+}
 
 func readResult(folder string) (*Result, error) {
 	var r record
@@ -89,6 +97,9 @@ func (s *Store) File(key, name string) ([]byte, error) {
 }
 
 func readFile(folder, name, sum string) ([]byte, error) {
+	if !keyForm.MatchString(sum) {
+		return nil, ErrDamaged
+	}
 	content, err := os.ReadFile(filepath.Join(folder, fileName(name, sum)))
 	if err != nil || Sum(content) != sum {
 		return nil, ErrDamaged

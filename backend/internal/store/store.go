@@ -30,6 +30,10 @@ import (
 // Format is the version of the layout that this build writes, and the newest that it reads.
 const Format = 1
 
+const formatName = "format.json"
+
+func formatText() []byte { return fmt.Appendf(nil, "{\"format\": %d}\n", Format) }
+
 // Store is the store of one workspace.
 type Store struct{ workspace, folder string }
 
@@ -43,13 +47,13 @@ func Open(folder string) (*Store, error) {
 	var version struct {
 		Format int `json:"format"`
 	}
-	path := filepath.Join(s.folder, "format.json")
+	path := filepath.Join(s.folder, formatName)
 	text, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = write(filepath.Join(s.folder, ".gitignore"), []byte("*\n"))
 		if err == nil {
-			err = write(path, fmt.Appendf(nil, "{\"format\": %d}\n", Format))
+			err = write(path, formatText())
 		}
 	case err != nil:
 	case json.Unmarshal(text, &version) != nil || version.Format < 1:
@@ -80,8 +84,10 @@ func (s *Store) about(section, path string) (name, place string) {
 		path = relative
 	}
 	name = filepath.ToSlash(path)
-	return name, filepath.Join(s.folder, section, Sum([]byte(name))[:32]+".json")
+	return name, filepath.Join(s.folder, placeOf(section, name))
 }
+
+func placeOf(section, name string) string { return section + "/" + Sum([]byte(name))[:32] + ".json" }
 
 // write replaces a file atomically, and makes its folder if need be.
 func write(path string, content []byte) error {
@@ -111,7 +117,11 @@ func writeSealed(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	return write(path, fmt.Appendf(nil, "{\"sha256\": %q, \"value\": %s}\n", Sum(text), text))
+	return write(path, seal(text))
+}
+
+func seal(value []byte) []byte {
+	return fmt.Appendf(nil, "{\"sha256\": %q, \"value\": %s}\n", Sum(value), value)
 }
 
 // The reasons for which the store has nothing to give.

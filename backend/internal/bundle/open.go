@@ -1,0 +1,176 @@
+package bundle
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"pith/backend/internal/store"
+	"pith/backend/internal/unzip"
+	"pith/backend/internal/workspace"
+	"pith/backend/notebook"
+)
+
+const (
+	// originName is the file in an unpacked bundle's store that holds the hash of its zip file.
+	originName = workspace.Marker + "/bundle"
+	// modelsFolder is where an unpacked bundle's stored models can be seen, and loaded without their data.
+	modelsFolder = "stored-models"
+)
+
+// Opened is an unpacked bundle.
+type Opened struct {
+	// Folder is its workspace, and Notebook a slash-separated path from there.
+	Folder, Notebook string
+}
+
+// Open unpacks a bundle into a new folder inside parent, which is named after it. If it was unpacked there before, that
+// folder serves again, with whatever was done in it since.
+func Open(file, parent string) (Opened, error) {
+	content, err := os.Open(file)
+	if err != nil {
+		return Opened{}, err
+	}
+	defer content.Close()
+	hash := sha256.New()
+	size, err := io.Copy(hash, content)
+	if err != nil {
+		return Opened{}, err
+	}
+	origin := hex.EncodeToString(hash.Sum(nil))
+	archive, top, err := read(content, size)
+	if err != nil {
+		return Opened{}, fmt.Errorf("cannot open %s: %w", file, err)
+	}
+
+	stem := filepath.Join(parent, strings.TrimLeft(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), ".")+"-bundle")
+	opened := Opened{Folder: stem, Notebook: top.Notebook}
+	for n := 2; ; n++ {
+		if known, _ := os.ReadFile(filepath.Join(opened.Folder, originName)); string(known) == origin {
+			return opened, nil
+		} else if _, err := os.Lstat(opened.Folder); err != nil {
+			break
+		}
+		opened.Folder = fmt.Sprint(stem, "-", n)
+	}
+
+	scratch, err := os.MkdirTemp(parent, ".pith-bundle-")
+	if err != nil {
+		return Opened{}, fmt.Errorf("cannot unpack %s: %w; copy it to a folder that you can write to", file, err)
+	}
+	defer os.RemoveAll(scratch)
+	inner := filepath.Join(scratch, "workspace")
+	if err := unpack(archive, inner, top, origin); err != nil {
+		return Opened{}, fmt.Errorf("cannot unpack %s: %w", file, err)
+	}
+	return opened, os.Rename(inner, opened.Folder)
+}
+
+// read returns a bundle's index and the files to unpack. Somebody may have unzipped it and zipped its folder again, so
+// the index may be one level down.
+func read(content io.ReaderAt, size int64) (archive *unzip.Archive, top index, err error) {
+	z, err := unzip.Open(content, size, unzip.Usual)
+	if err != nil {
+		return nil, top, err
+	}
+	prefix, found := "", (*zip.File)(nil)
+	for _, entry := range z.File {
+		if folder, name := path.Split(entry.Name); name == indexName && strings.Count(folder, "/") <= 1 && (found == nil || folder == "") {
+			prefix, found = folder, entry
+		}
+	}
+	if found == nil {
+		return nil, top, fmt.Errorf("it is not a bundle: it has no %s, as the files of 'pith export NOTEBOOK -o FILE.zip' do", indexName)
+	}
+	if top, err = readIndex(found); err != nil {
+		return nil, top, err
+	}
+	archive, err = unzip.Read(z, unzip.Usual, "", func(name string) bool {
+		name, inside := strings.CutPrefix(name, prefix)
+		return inside && (store.Extracted(name) || name != indexName && !strings.Contains("/"+name, "/."))
+	})
+	if err != nil {
+		return nil, top, err
+	}
+	for i := range archive.Files {
+		archive.Files[i].Name = archive.Files[i].Name[len(prefix):]
+	}
+	return archive, top, nil
+}
+
+func readIndex(entry *zip.File) (top index, err error) {
+	file, err := entry.Open()
+	if err == nil {
+		defer file.Close()
+		text, _ := io.ReadAll(io.LimitReader(file, 1<<20)) // What is cut short does not parse.
+		err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &top)
+	}
+	switch {
+	case top.Format > Format:
+		return top, fmt.Errorf("it was written by a newer Pith (format %d, and this one reads up to %d); upgrade Pith", top.Format, Format)
+	case err != nil || top.Format < 1 || !fs.ValidPath(top.Notebook) || !strings.HasSuffix(top.Notebook, notebook.Extension):
+		return top, fmt.Errorf("it is damaged: its %s does not name a format and a notebook", indexName)
+	}
+	return top, nil
+}
+
+func unpack(archive *unzip.Archive, folder string, top index, origin string) error {
+	if err := os.Mkdir(folder, 0o777); err != nil {
+		return err
+	}
+	if err := archive.Extract(context.Background(), folder); err != nil {
+		return err
+	}
+	file := filepath.Join(folder, top.Notebook)
+	if _, err := os.Stat(file); err != nil {
+		return fmt.Errorf("it lacks its notebook, %s", top.Notebook)
+	}
+	results, err := store.Open(folder)
+	if err != nil {
+		return err
+	}
+	manifest, err := results.Manifest(file)
+	if err != nil {
+		return err
+	}
+	if err := showModels(results, manifest, filepath.Join(folder, modelsFolder)); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(folder, workspace.Marker, ".gitignore"), []byte("*\n"), 0o666),
+		os.WriteFile(filepath.Join(folder, originName), []byte(origin), 0o666),
+	)
+}
+
+var word = regexp.MustCompile(`\w{1,40}`)
+
+// showModels copies each stored model to a file such as 03-train.safetensors. The numbers follow the notebook's calls.
+func showModels(results *store.Store, manifest *store.Manifest, folder string) error {
+	seen := map[string]bool{}
+	for _, cell := range manifest.Cells {
+		for _, key := range cell.Results {
+			result, err := results.Result(key)
+			if err != nil || seen[key] || result.Files[store.ModelFile] == nil {
+				continue
+			}
+			seen[key] = true
+			path := filepath.Join(folder, fmt.Sprintf("%02d-%s.safetensors", len(seen), word.FindString(result.Request.Function)))
+			if err := results.Export(path, result.Files[store.ModelFile], false); err != nil && !errors.Is(err, store.ErrForeign) {
+				return err
+			}
+		}
+	}
+	return nil
+}
