@@ -61,14 +61,43 @@ func (m *stepMenu) Render() app.UI {
 				OnInput(m.search).OnKeyDown(m.key),
 			tool("cross", "Close", m.close),
 		),
+		app.Nav().Aria("label", "Stages").Body(m.stages(found)...),
 		app.Ul().ID("step-list").Role("listbox").Aria("label", "Steps").TabIndex(-1).Body(items...),
 		app.Section().Body(
 			app.H3().Hidden(!ready).Text("Adds this cell"),
-			app.Pre().Hidden(!ready).Text(source),
+			app.Pre().Hidden(!ready).Body(highlighted(source)...),
 			app.P().Role("status").Hidden(ready).Text(absent),
 			app.Footer().Body(app.Kbd().Text("↑"), app.Kbd().Text("↓"), app.Text("choose"), app.Kbd().Text("Enter"), app.Text("insert"), app.Kbd().Text("Esc"), app.Text("close")),
 		),
 	)
+}
+
+// stages returns a button for each group of steps, which goes to its first.
+func (m *stepMenu) stages(found []steps.Step) (buttons []app.UI) {
+	all := steps.Find("")
+	for i, s := range all {
+		if i > 0 && s.Group == all[i-1].Group {
+			continue
+		}
+		current := m.marked < len(found) && found[m.marked].Group == s.Group
+		buttons = append(buttons, app.Button().Aria("current", fmt.Sprint(current)).Text(s.Group).OnClick(func(ctx app.Context, _ app.Event) {
+			field := m.JSValue().Call("querySelector", "input")
+			field.Set("value", "")
+			field.Call("focus")
+			m.query = ""
+			m.mark(ctx, i, "start")
+		}, i))
+	}
+	return buttons
+}
+
+// highlighted returns cell text in the editor's colours.
+func highlighted(source string) (spans []app.UI) {
+	pieces := editors().Call("highlight", source)
+	for i := range pieces.Length() {
+		spans = append(spans, app.Span().Class(pieces.Index(i).Index(1).String()).Text(pieces.Index(i).Index(0).String()))
+	}
+	return spans
 }
 
 // source returns the cell of the marked step, if there is one and the catalog has come.
@@ -108,7 +137,7 @@ func (m *stepMenu) pressed(_ app.Context, event app.Event) {
 
 func (m *stepMenu) search(ctx app.Context, _ app.Event) {
 	m.query = ctx.JSSrc().Get("value").String()
-	m.mark(ctx, 0)
+	m.mark(ctx, 0, "start")
 }
 
 func (m *stepMenu) key(ctx app.Context, event app.Event) {
@@ -120,19 +149,19 @@ func (m *stepMenu) key(ctx app.Context, event app.Event) {
 	case key == "Enter":
 		m.insert()
 	case moves[key] != 0:
-		m.mark(ctx, m.marked+moves[key])
+		m.mark(ctx, m.marked+moves[key], "nearest")
 	default:
 		return
 	}
 	event.PreventDefault()
 }
 
-// mark moves the mark, and scrolls to it.
-func (m *stepMenu) mark(ctx app.Context, i int) {
+// mark moves the mark, and scrolls it to a place that scrollIntoView knows.
+func (m *stepMenu) mark(ctx app.Context, i int, where string) {
 	m.marked = max(0, min(i, len(steps.Find(m.query))-1))
 	ctx.Defer(func(app.Context) {
 		if item := app.Window().GetElementByID(stepID(m.marked)); item.Truthy() {
-			item.Call("scrollIntoView", map[string]any{"block": "nearest"})
+			item.Call("scrollIntoView", map[string]any{"block": where})
 		}
 	})
 }

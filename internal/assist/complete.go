@@ -89,7 +89,7 @@ func (c caret) naming() bool {
 // choices offers a parameter's strings, either in quotes, or followed by the quote that closes them.
 func choices(p protocol.Parameter, quote, closing string) (options []Option) {
 	for _, choice := range p.Choices {
-		o := Option{Label: quote + choice + quote, Suffix: closing, Kind: "choice", Help: parameterHelp(p)}
+		o := Option{Label: quote + choice + quote, Suffix: closing, Kind: "choice"}
 		if p.Default == `"`+choice+`"` {
 			o.Detail = "default"
 		}

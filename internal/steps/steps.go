@@ -27,7 +27,7 @@ const (
 // all lists the steps in the order in which they are usually taken.
 var all = []Step{
 	{"Data", "Load data", "Labelled images: a named set, or a folder of your own.",
-		`# Or "mnist", "cifar10", or the path of a folder that has a subfolder for each class.` + "\n" + loadData + "\n${+data}"},
+		`# Or "mnist", "cifar10", or a folder with a subfolder per class.` + "\n" + loadData + "\n${+data}"},
 	{"Data", "Look at the data", "Sample pictures, and the number in each class.", "show(${data})"},
 	{"Data", "Preview augmentations", "What training sees when pictures are flipped and shifted.",
 		"preview(${data}, augment=[transforms.flip(), transforms.pad_crop(2)])"},
@@ -40,8 +40,8 @@ var all = []Step{
 
 ${+model} = build_model(${+network}, ${data})
 ${+model}`},
-	{"Model", "Load a model", "Read an ONNX or safetensors file, or a model from the Hugging Face Hub.",
-		`# Or the path of any .onnx or .safetensors classifier, or "hf:OWNER/NAME".
+	{"Model", "Load a model", "From an ONNX or safetensors file, or from Hugging Face.",
+		`# Or any .onnx or .safetensors file, or "hf:OWNER/NAME".
 ${+loaded} = load_model(${file})
 ${+loaded}`},
 
@@ -55,15 +55,15 @@ ${+loaded}`},
     augment=[transforms.flip(), transforms.pad_crop(2)],
 )`},
 
-	{"Measure", "Evaluate", "The accuracy on the validation images, and which classes are confused.", "${+scores} = evaluate(${trained}, ${data})\n${+scores}"},
+	{"Measure", "Evaluate", "The accuracy, and which classes are confused.", "${+scores} = evaluate(${trained}, ${data})\n${+scores}"},
 	{"Measure", "Measure speed", "The latency and the images per second on this device.", "benchmark(${trained})"},
 	{"Measure", "Profile", "Where the time goes, layer by layer.", "profile(${trained})"},
 	{"Measure", "Analyze", "Which layers suffer most from quantizing and pruning.", "analyze(${float}, ${data})"},
 
-	{"Compress", "Prune", "Remove channels until half the work is left, and then fine-tune.",
+	{"Compress", "Prune", "Remove channels to halve the work, then fine-tune.",
 		"${+pruned} = train(prune(${float}, ${data}, keep_macs=0.5), ${data}, epochs=3)"},
-	{"Compress", "Sparsify", "Zero two of every four weights, and then fine-tune.", sparsify},
-	{"Compress", "Share weights", "Cluster each layer's weights around 16 values, and then fine-tune.",
+	{"Compress", "Sparsify", "Zero two of every four weights, then fine-tune.", sparsify},
+	{"Compress", "Share weights", "Cluster each layer's weights to 16 values, then fine-tune.",
 		"${+clustered} = train(cluster(${float}, 4), ${data}, epochs=2)"},
 	{"Compress", "Quantize", "Turn floats into 8-bit integers, with no training.", quantize + "\n${+int8}"},
 	{"Compress", "Quantization-aware training", "Train with rounding in the loop, to reach 4-bit weights.",
@@ -76,10 +76,18 @@ ${+loaded}`},
 		`${+drop} = evaluate(${original}, ${data}).top1 - evaluate(${changed}, ${data}).top1
 check(${+drop} <= 1, "${changed} loses at most 1 point of accuracy")`},
 	{"Compare", "See what changed its answer", "The pictures that a compressed model classes differently.", "changes(${original}, ${changed}, ${data})"},
+	{"Compare", "Compare layers", "Two models on one graph, with what differs marked.", "diff(${original}, ${changed})"},
+
+	{"Inspect", "Plot", "Draw columns of a table, here a training history.", `plot(${history}.history, x="epoch", y=["top1", "val_top1"])`},
+	{"Inspect", "Histogram of a tensor", "How the values of the first layer's weights are spread.", "hist(${trained}.weights.values()[0])"},
+	{"Inspect", "Histograms by layer", "Weights and activations, with the quantizer's ranges.", "histograms(${trained}, ${data})"},
+	{"Inspect", "Filters", "The first layer's filters, as pictures.", "filters(${trained})"},
+	{"Inspect", "Feature maps", "What the first layer makes of one image.", "feature_maps(${trained}, ${data})"},
+	{"Inspect", "Sparsity masks", "Which weights are held at zero.", "masks(${masked})"},
 
 	{"Save", "Export", "Write the model as an ONNX file, to download.", `export(${trained}, "${trained}.onnx")`},
 	{"Parameters", "Add a parameter", "A slider for the number of epochs, which later steps use.", `${+epochs} = param("${+epochs}", 10, min=1, max=50)`},
-	{"Parameters", "Add a choice", "A parameter with a menu of architectures, which later steps use.",
+	{"Parameters", "Add a choice", "A menu of architectures, which later steps use.",
 		`${+arch} = param("${+arch}", "lenet", choices=["lenet", "resnet20"])`},
 }
 

@@ -8,7 +8,7 @@ import { EditorState } from "@codemirror/state";
 import { EditorView, tooltips } from "@codemirror/view";
 import { assistance } from "./assist.js";
 import { keys } from "./keys.js";
-import { markdown, starlark } from "./languages.js";
+import { highlight, markdown, starlark } from "./languages.js";
 import { blockID, blurred, page } from "./page.js";
 import { problems, showProblem } from "./problem.js";
 import { exchange, sharedText } from "./text.js";
@@ -84,6 +84,8 @@ window.pithEditor = {
     const state = viewOf(id)?.state;
     return state?.sliceDoc(0, state.selection.main.head) ?? "";
   },
+
+  highlight,
 
   drop(id) {
     viewOf(id)?.destroy();

@@ -3,11 +3,37 @@ import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { pythonLanguage } from "@codemirror/lang-python";
 import { bracketMatching, defineLanguageFacet, indentOnInput, indentUnit, Language, languageDataProp, syntaxHighlighting, syntaxTree } from "@codemirror/language";
 import { Decoration, EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
-import { tagHighlighter, tags } from "@lezer/highlight";
+import { highlightCode, tagHighlighter, tags } from "@lezer/highlight";
 import { GFM, parser } from "@lezer/markdown";
 
-const classes = (tagsByName) =>
-  syntaxHighlighting(tagHighlighter(Object.entries(tagsByName).map(([name, tag]) => ({ tag, class: `tok-${name}` }))));
+const classes = (tagsByName) => tagHighlighter(Object.entries(tagsByName).map(([name, tag]) => ({ tag, class: `tok-${name}` })));
+
+const starlarkClasses = classes({
+  keyword: tags.keyword,
+  string: tags.string,
+  number: [tags.number, tags.bool, tags.null, tags.escape],
+  comment: tags.comment,
+  call: [tags.function(tags.variableName), tags.function(tags.propertyName), tags.function(tags.definition(tags.variableName))],
+  punctuation: [tags.operator, tags.punctuation, tags.modifier],
+});
+
+const markdownClasses = classes({
+  heading: tags.heading,
+  strong: tags.strong,
+  emphasis: tags.emphasis,
+  struck: tags.strikethrough,
+  call: [tags.link, tags.url],
+  string: tags.monospace,
+  comment: [tags.comment, tags.quote],
+  punctuation: [tags.processingInstruction, tags.contentSeparator],
+});
+
+// highlight cuts Starlark into [text, class] pairs.
+export function highlight(source) {
+  const pieces = [];
+  highlightCode(source, pythonLanguage.parser.parse(source), starlarkClasses, (...piece) => pieces.push(piece), () => pieces.push(["\n", ""]));
+  return pieces;
+}
 
 // Python's grammar has no node for the name of a keyword argument.
 const argumentName = Decoration.mark({ class: "tok-argument" });
@@ -23,14 +49,7 @@ const argumentNames = EditorView.decorations.compute(["doc"], (state) => {
 
 export const starlark = [
   pythonLanguage,
-  classes({
-    keyword: tags.keyword,
-    string: tags.string,
-    number: [tags.number, tags.bool, tags.null, tags.escape],
-    comment: tags.comment,
-    call: [tags.function(tags.variableName), tags.function(tags.propertyName), tags.function(tags.definition(tags.variableName))],
-    punctuation: [tags.operator, tags.punctuation, tags.modifier],
-  }),
+  syntaxHighlighting(starlarkClasses),
   argumentNames,
   lineNumbers(),
   bracketMatching(),
@@ -46,16 +65,7 @@ const markdownData = defineLanguageFacet({ commentTokens: { block: { open: "<!--
 
 export const markdown = [
   new Language(markdownData, parser.configure([GFM, { props: [languageDataProp.add({ Document: markdownData })] }])),
-  classes({
-    heading: tags.heading,
-    strong: tags.strong,
-    emphasis: tags.emphasis,
-    struck: tags.strikethrough,
-    call: [tags.link, tags.url],
-    string: tags.monospace,
-    comment: [tags.comment, tags.quote],
-    punctuation: [tags.processingInstruction, tags.contentSeparator],
-  }),
+  syntaxHighlighting(markdownClasses),
   placeholder("Type Markdown, then press Shift-Enter"),
   EditorView.contentAttributes.of({ "aria-label": "Text", spellcheck: "true" }),
 ];

@@ -57,7 +57,7 @@ func paramFunction() *function {
 		},
 		options: []parameter{
 			{"choices=None", optional(listOf("a list of values", simple, 1)), "The only values allowed."},
-			{"min=None", optional(anyNumber), "The lowest value allowed."},
+			{"min=None", optional(anyNumber), "The lowest value allowed. With `max` too, the control has a slider."},
 			{"max=None", optional(anyNumber), "The highest value allowed."},
 		},
 		run: runParam,
@@ -77,10 +77,36 @@ func runParam(c *cell, a arguments) (any, error) {
 	if c.BadParam = err != nil; !c.BadParam {
 		p.Value = paramText(v)
 	}
-	if c.first("param " + p.Name) { // shown even for a bad value, so that the page has a control to mend it with
+	isFirst := c.first("param " + p.Name)
+	if isFirst { // shown even for a bad value, so that the page has a control to mend it with
 		c.output(protocol.Output{Kind: protocol.KindParam, Param: p})
 	}
+	if c.first("param " + p.Name + "=" + p.Default) {
+		if other, differs := defaultAbove(c.Above, p); differs {
+			c.note("param: %s has the default %s here, but %s in a cell above, "+twoDefaults, p.Name, p.Default, other)
+		} else if !isFirst {
+			c.note("param: %s has the default %s here, but another earlier in this cell, "+twoDefaults, p.Name, p.Default)
+		}
+	}
 	return v, err
+}
+
+const twoDefaults = "so it has two values until one is chosen; call param once, and use what it returns"
+
+// defaultAbove returns another default that one of the cells spells out for a parameter.
+func defaultAbove(sources []string, p *protocol.Param) (other string, differs bool) {
+	for _, source := range sources {
+		if !strings.Contains(source, p.Name) {
+			continue
+		}
+		calls, _ := lang.Calls(source, "param")
+		for _, call := range calls {
+			if v := argumentOf(call, 1, "default"); paramName(call) == p.Name && v != starlark.None && paramText(v) != p.Default {
+				return paramText(v), true
+			}
+		}
+	}
+	return "", false
 }
 
 func paramText(v starlark.Value) string {
@@ -177,17 +203,21 @@ func CheckParams(sources []string, chosen map[string]string) (unconfirmed []stri
 
 // paramName returns the name in a call of param, or nothing if it is computed.
 func paramName(call lang.Call) string {
-	var v starlark.Value
-	if len(call.Args) > 0 {
-		v = call.Args[0]
-	}
+	name, _ := argumentOf(call, 0, "name").(starlark.String)
+	return string(name)
+}
+
+// argumentOf returns the argument at a position or of a name, or None.
+func argumentOf(call lang.Call, position int, name string) starlark.Value {
 	for _, pair := range call.Kwargs {
-		if pair[0] == starlark.String("name") {
-			v = pair[1]
+		if pair[0] == starlark.String(name) {
+			return pair[1]
 		}
 	}
-	name, _ := v.(starlark.String)
-	return string(name)
+	if position < len(call.Args) {
+		return call.Args[position]
+	}
+	return starlark.None
 }
 
 // UnknownParam is the error for a name that is not among a notebook's parameters.
