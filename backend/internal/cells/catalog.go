@@ -17,7 +17,8 @@ var results = map[string]string{
 	"evaluation": "evaluate",
 	"prediction": "predict",
 	"benchmark":  "benchmark",
-	"table":      "table compare profile program analyze model.layers model.sparsity model.history model.curve model.candidates",
+	"plot":       "plot hist",
+	"table":      "table compare profile program analyze model.layers model.sparsity model.history model.curve model.candidates plot.table",
 	"tensor": "tensor evaluation.confusion prediction.logits tensor.abs tensor.round tensor.sqrt tensor.clip tensor.gt tensor.lt " +
 		"tensor.eq tensor.reshape",
 	"list": "data.classes data.problems model.classes model.lineage model.checkpoints table.columns table.rows tensor.tolist",

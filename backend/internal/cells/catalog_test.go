@@ -40,7 +40,8 @@ func TestResultsHaveTheTypesThatTheCatalogSays(t *testing.T) {
 		"synthetic_data((1, 8, 8), 2, 4)", "data.sample(val=10)", "data.classes", "data.problems", "m.best", "m.with_weights({})", "m.checkpoints[0]",
 		"m.layers", "m.sparsity", "m.history", "m.curve.rows", "m.lineage", "m.best_metrics", "m.weights['fc1.bias']", "program(m).columns",
 		"evaluate(m, data)", "evaluate(m, data).confusion.gt(0).tolist()", "predict(m, data)", "predict(m, data).logits.abs().reshape(-1)",
-		"freeze(fake_quantize(cluster(sparsify(m), 4), data))", "table([{'a': 1}])", "sorted([1])", "'a'.split()", "json.encode(1)", "dict()", "set()",
+		"freeze(fake_quantize(cluster(sparsify(m), 4), data))", "table([{'a': 1}])", "sorted([1])", "'a'.split()", "json.encode(1)", "dict()",
+		"plot(m)", "hist([1, 2])", "plot(m).table", "set()",
 	} {
 		b.run("x = " + expression)
 		scope.Add("x = "+expression, nil)

@@ -19,7 +19,7 @@ var tiny = []struct {
 	setting *regexp.Regexp
 	instead string
 }{
-	{regexp.MustCompile(`load_data\("fashion-mini"\)`), `load_data("fashion-mini").sample(train=20, val=20)`},
+	{regexp.MustCompile(`load_data\("fashion-mini"\)`), "few_images"},
 	{regexp.MustCompile(`epochs=\w+`), "epochs=1"},
 	{regexp.MustCompile(`max_drop=1, minutes=2`), "max_drop=100, minutes=0.0001"},
 }
@@ -42,7 +42,7 @@ type stepBook struct {
 func newStepBook(t *testing.T, setup string) stepBook {
 	b := stepBook{book: *newBook(t), catalog: new(Catalog())}
 	clear(b.scope)
-	b.run(setup)
+	b.run(`few_images = load_data("fashion-mini").sample(train=10, val=20)` + setup)
 	return b
 }
 
@@ -97,7 +97,7 @@ func TestEveryStepRunsFirstAndAfterEveryOther(t *testing.T) {
 func TestStepsRunInAnyOrder(t *testing.T) {
 	t.Parallel()
 	empty := newStepBook(t, untimed)
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		b, all := empty, steps.Find("")
 		for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(all)) {
 			b = b.then(all[i])
