@@ -86,9 +86,11 @@ func (p *page) listen() {
 		return true
 	}, "focusin", "focusout")
 	on("bubble", func(app.Value) bool {
+		p.send(p.SetHidden(hidden()))
 		p.showNews()
 		return false
-	}, "visibilitychange", "pithlook")
+	}, "visibilitychange")
+	on("bubble", func(app.Value) bool { return !hidden() }, "pithlook")
 	on("bubble", func(event app.Value) bool {
 		if p.unsaved() {
 			event.Call("preventDefault")

@@ -51,7 +51,7 @@ func shortcuts() []shortcutGroup {
 	return []shortcutGroup{
 		{"Getting around", []shortcut{
 			{"Edit the block", keys("Enter"), "", canChange, (*page).write},
-			{"Leave the editor, for these keys", keys("Escape"), "", nil, (*page).choose},
+			{"Leave the editor", keys("Escape"), "", nil, (*page).choose},
 			{"Select the block above", keys("ArrowUp", "K"), "", nil, func(p *page, _ string) { p.step(-1) }},
 			{"Select the block below", keys("ArrowDown", "J"), "", nil, func(p *page, _ string) { p.step(1) }},
 			{"Fold or unfold the outputs", keys("O"), "fold", canFold, func(p *page, id string) { p.folded[id] = !p.folded[id] }},

@@ -21,7 +21,7 @@ const (
 // connect opens the socket, and opens another whenever it closes.
 func (p *page) connect() {
 	origin := app.Window().Get("location").Get("origin").String()
-	address := "ws" + strings.TrimPrefix(origin, "http") + p.base + "/ws?notebook=" + url.QueryEscape(p.name)
+	address := "ws" + strings.TrimPrefix(origin, "http") + p.base + "/ws?notebook=" + url.QueryEscape(p.name) + "&page=" + p.Page()
 	p.socket = app.Window().Get("WebSocket").New(address)
 	p.socket.Set("binaryType", "arraybuffer")
 

@@ -120,6 +120,7 @@ func banners(p *page) app.UI {
 		banner(p.runnable() && p.State.SaveProblem != "", p.State.SaveProblem,
 			button("", "Keep my version", p.command(protocol.ActionKeepMine)).Hidden(!conflict),
 			button("", "Load the file", p.command(protocol.ActionUseFile)).Hidden(!conflict)),
+		banner(p.Connected && p.State.FileProblem != "", p.State.FileProblem),
 		banner(p.Connected && p.State.OutputsProblem != "", p.State.OutputsProblem),
 	)
 }

@@ -23,6 +23,7 @@ type Workbench struct {
 // OnMount connects to the server, and listens to the editors and the window.
 func (w *Workbench) OnMount(ctx app.Context) {
 	w.page = newPage(ctx)
+	w.page.SetHidden(hidden()) // The replica tells each connection.
 	w.page.connect()
 	w.page.listen()
 }

@@ -32,7 +32,7 @@ func (p *tab) chooseForBlock(i string, item string) {
 }
 
 func TestBlocksByKeysAndByMouse(t *testing.T) {
-	const head = "---\npith: 1\n---\n"
+	const head = "---\npith: 1\n---\n\n"
 	s := serveNotebook(t, head+cells("one = 1", "print(2)"))
 	p := openTab(startBrowser(t), t, s.address)
 	p.expectSources("one = 1|print(2)")
