@@ -97,7 +97,7 @@ let acting = false;
 
 // act sends an action, and shows what came of it. A form may name the element for its errors, or open the notebook.
 async function act(address, fields, { errors, opens } = {}) {
-  if (acting) return; // A double click is one action.
+  if (acting) return;
   acting = true;
   const answer = await ask(address, { method: "POST", body: new URLSearchParams(fields) });
   if (answer.ok && opens !== undefined) {
@@ -135,8 +135,10 @@ addEventListener("submit", (event) => {
   act(event.submitter?.getAttribute("formaction") ?? form.action, new FormData(form), form.dataset);
 });
 
-addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-rename]");
+addEventListener("click", (event) => {
+  // By the second click of a double click, another row may have moved under the pointer.
+  if (event.detail > 1 && event.target.closest(".acts")) return event.preventDefault();
+  const button = event.target.closest("[data-rename]");
   if (!button) return;
   [renaming.action, renaming.elements.name.value, byId("rename-error").textContent] = [button.dataset.rename, button.value, ""];
   offerToInterrupt(false);
@@ -157,10 +159,9 @@ addEventListener("keydown", (event) => {
   }
 });
 
-const showTheme = () => (byId("theme").value = pithLook.get("theme"));
-byId("theme").onchange = ({ target }) => pithLook.set("theme", target.value);
-addEventListener("pithlook", showTheme);
-showTheme();
+const themes = all("#theme button");
+for (const choice of themes) choice.onclick = () => pithLook.set("theme", choice.value);
+byId("theme").onbeforetoggle = () => themes.forEach((choice) => (choice.ariaPressed = choice.value === pithLook.get("theme")));
 
 // The lists are taken again when the page is come back to, and now and then while a notebook runs.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -74,6 +74,11 @@ func TestTheHomePage(t *testing.T) {
 	}
 
 	// By mouse.
+	p.press("Appearance")
+	p.press("Light")
+	p.await(`document.documentElement.dataset.theme === "light"`)
+	p.press("Appearance")
+	p.press("System")
 	p.press("Duplicate my notes.pith.md")
 	p.await(homeNames + ` === "my notes,my notes-copy"`)
 	p.press("Rename my notes.pith.md")

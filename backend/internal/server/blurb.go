@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"html"
 	"io"
 	"io/fs"
@@ -18,7 +17,8 @@ import (
 type blurb struct{ Title, Summary string }
 
 var (
-	frontMatter   = regexp.MustCompile(`(?s)\A---[ \t]*\r?\n.*?\n---[ \t]*\r?\n`)
+	plainLines    = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n")
+	frontMatter   = regexp.MustCompile(`(?s)\A---[ \t]*\n.*?\n---[ \t]*\n`)
 	firstSentence = regexp.MustCompile(`^.*?[.!?]( |$)`)
 	blurbParser   = goldmark.DefaultParser()
 )
@@ -30,8 +30,8 @@ func readBlurb(files fs.FS, name string) (b blurb) {
 		return b
 	}
 	defer file.Close()
-	source, _ := io.ReadAll(io.LimitReader(file, 4<<10))
-	source = frontMatter.ReplaceAll(bytes.TrimPrefix(source, []byte("\ufeff")), nil)
+	start, _ := io.ReadAll(io.LimitReader(file, 4<<10))
+	source := []byte(frontMatter.ReplaceAllString(plainLines.Replace(string(start)), ""))
 	for node := blurbParser.Parse(text.NewReader(source)).FirstChild(); node != nil && b.Summary == ""; node = node.NextSibling() {
 		if node.Kind() == ast.KindHeading && b.Title == "" {
 			b.Title = plainText(node, source)

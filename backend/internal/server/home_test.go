@@ -22,7 +22,8 @@ func TestBlurbs(t *testing.T) {
 		"---\npith: 1\n---\n# A *b* `c.py` \\#1 &amp; d\n\nIt runs v1.5 of\n[this](x). And more.": {"A b c.py #1 & d", "It runs v1.5 of this."},
 		"\ufeff---\r\npith: 1\r\n---\r\nTitle\r\n=====\r\nNo stop\r\n":                            {"Title", "No stop"},
 		"```starlark\n# a comment\n```\n## Later\n":                                               {"Later", ""},
-		"Only prose.": {},
+		"---\rpith: 1\r---\r# Old Mac\r":                                                          {"Old Mac", ""},
+		"Only prose.":                                                                             {},
 	} {
 		if got := readBlurb(fstest.MapFS{"a": {Data: []byte(text)}}, "a"); got != want {
 			t.Errorf("%q gives %q, not %q", text, got, want)

@@ -46,7 +46,7 @@ func (b *bench) zipOf(names ...string) string {
 
 // modelFiles returns one small model in each of the forms that can be uploaded.
 func (b *bench) modelFiles() (exported, packed, saved, weights string) {
-	m, err := zoo.Build("lenet", zoo.Options{Input: model.Input{Shape: model.Shape{C: 1, H: 28, W: 28}, Mean: []float32{0}, Std: []float32{1}}, Outputs: 2})
+	m, err := zoo.Build("lenet", zoo.Options{Input: model.Input{Shape: model.Shape{C: 1, H: 28, W: 28}, Mean: []float32{0}, Std: []float32{1}, Resize: "crop", Color: "rgb"}, Outputs: 2})
 	b.must(err)
 	text := func(file []byte, err error) string {
 		b.must(err)
