@@ -16,6 +16,7 @@ import (
 	"pith/backend/internal/store"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
+	"pith/internal/readable"
 )
 
 // maxListedFiles bounds the list of models, exports and data folders, and that of deleted notebooks.
@@ -56,7 +57,7 @@ func (s *Server) serveHome(w http.ResponseWriter, r *http.Request) error {
 		"Notebooks": s.listNotebooks(served), "Complete": served.complete,
 		"Files": files[:min(len(files), maxListedFiles)], "AllFiles": space.complete && len(files) <= maxListedFiles,
 		"Limits": fmt.Sprintf("A file may have %s. A zip file may unpack to %s, in %s entries.",
-			byteSize(s.limits.bytes), byteSize(s.limits.unpacked.Bytes), protocol.Count(float64(s.limits.unpacked.Entries))),
+			readable.Size(s.limits.bytes), readable.Size(s.limits.unpacked.Bytes), protocol.Count(float64(s.limits.unpacked.Entries))),
 	})
 	return nil
 }
@@ -127,7 +128,7 @@ func (s *Server) listFiles(found *survey) (rows []listed) {
 		}
 		if info, err := os.Stat(file); err == nil && info.IsDir() == (kind == "Data") {
 			row := rowOf(name, info.ModTime())
-			row.Kind, row.Size = kind, byteSize(info.Size())
+			row.Kind, row.Size = kind, readable.Size(info.Size())
 			rows = append(rows, row)
 		}
 	}
@@ -143,18 +144,6 @@ func (s *Server) listTrash() (rows []listed) {
 		rows = append(rows, row)
 	}
 	return rows
-}
-
-// byteSize writes a number of bytes in decimal units.
-func byteSize(bytes int64) string {
-	if bytes < 1000 {
-		return fmt.Sprintf("%d B", bytes)
-	}
-	value, units := float64(bytes)/1000, "kMGT"
-	for ; value >= 999.95 && len(units) > 1; units = units[1:] {
-		value /= 1000
-	}
-	return fmt.Sprintf("%s %cB", strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0"), units[0])
 }
 
 // counted writes "1 file" or "1,200 files".

@@ -117,7 +117,7 @@ func TestADataSetIsNotReadThrough(t *testing.T) {
 	fillDataSet(t, filepath.Join(b.folder, "photos", "train"), 3, maxDataEntries/2)
 	b.write("x/y/z/w/deep.pith.md", "")
 	found := surveyFolder(b.folder)
-	if found.read > maxDataEntries+1000 || !found.complete || len(found.notebooks) != 2 || !slices.Equal(found.data, []string{"photos"}) {
+	if found.read+found.glanced > maxDataEntries+1000 || !found.complete || len(found.notebooks) != 2 || !slices.Equal(found.data, []string{"photos"}) {
 		t.Errorf("found %+v", found)
 	}
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"io/fs"
+	"math"
 	"net/http"
 	"os"
 	"path"
@@ -13,6 +14,7 @@ import (
 	"pith/backend/internal/data/picture"
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
+	"pith/internal/readable"
 )
 
 // The bounds on looking through a folder, which may be a home folder, or hold a data set of a million files.
@@ -40,8 +42,8 @@ type survey struct {
 	notebooks, models, data, stores []string
 	// complete says that only data folders were left unsearched.
 	complete bool
-	// read counts the entries looked at.
-	read int
+	// read counts the entries that were searched, and glanced those by which folders were judged.
+	read, glanced int
 }
 
 // surveyFolder searches a folder, the nearest entries first, and follows no link to a folder.
@@ -57,11 +59,17 @@ func surveyFolder(root string) *survey {
 func (s *survey) search(folders []string, limit int, outsideData bool) bool {
 	for folders = slices.Clone(folders); len(folders) > 0 && s.read < limit; folders = folders[1:] {
 		folder := folders[0]
-		if outsideData && folder != "." && s.glance(folder).isData(s, 2) {
+		if outsideData && folder != "." && s.glanced < maxEntries && s.glance(folder).isData(s, 2) {
 			s.data = append(s.data, folder)
 			continue
 		}
-		for _, entry := range s.entries(folder, limit-s.read) {
+		most := limit - s.read
+		if folder == "." { // Whatever else is there, the notebooks at the top are found.
+			most = math.MaxInt
+		}
+		entries := someEntries(filepath.Join(s.root, folder), most)
+		s.read += len(entries)
+		for _, entry := range entries {
 			switch name := entry.Name(); {
 			case name == workspace.Marker:
 				s.stores = append(s.stores, folder)
@@ -78,12 +86,6 @@ func (s *survey) search(folders []string, limit int, outsideData bool) bool {
 	return s.read < limit
 }
 
-func (s *survey) entries(folder string, most int) []fs.DirEntry {
-	entries := someEntries(filepath.Join(s.root, folder), most)
-	s.read += len(entries)
-	return entries
-}
-
 // someEntries returns some of a folder's entries, in the disk's order. An unreadable folder has none.
 func someEntries(folder string, most int) []fs.DirEntry {
 	f, err := os.Open(folder)
@@ -91,7 +93,7 @@ func someEntries(folder string, most int) []fs.DirEntry {
 		return nil
 	}
 	defer f.Close()
-	entries, _ := f.ReadDir(max(most, 1))
+	entries, _ := f.ReadDir(most)
 	return entries
 }
 
@@ -103,7 +105,8 @@ type glimpse struct {
 }
 
 func (s *survey) glance(folder string) (g glimpse) {
-	for _, entry := range s.entries(folder, glanceEntries) {
+	for _, entry := range someEntries(filepath.Join(s.root, folder), glanceEntries) {
+		s.glanced++
 		switch name := entry.Name(); {
 		case strings.HasPrefix(name, "."):
 		case entry.IsDir():
@@ -167,6 +170,6 @@ func (s *Server) serveFolderSize(w http.ResponseWriter, r *http.Request) error {
 	if left <= 0 {
 		over = "over "
 	}
-	sendJSON(w, http.StatusOK, map[string]string{"size": over + byteSize(bytes), "files": over + counted(files, "file")})
+	sendJSON(w, http.StatusOK, map[string]string{"size": over + readable.Size(bytes), "files": over + counted(files, "file")})
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"pith/backend/internal/system"
 	"pith/backend/internal/unzip"
 	"pith/backend/notebook"
+	"pith/internal/readable"
 )
 
 // uploadLimits bound an upload, and what a zip file unpacks to. Tests lower them.
@@ -112,7 +113,7 @@ func (u *upload) most() int64 {
 }
 
 func (u *upload) tooLarge() error {
-	return u.refusal(http.StatusRequestEntityTooLarge, "It is larger than %s, the limit for %s files.", byteSize(u.most()), u.kind.ending)
+	return u.refusal(http.StatusRequestEntityTooLarge, "It is larger than %s, the limit for %s files.", readable.Size(u.most()), u.kind.ending)
 }
 
 // planUpload judges an upload by its name and its size, which is negative if it is not known.
@@ -134,7 +135,7 @@ func (s *Server) planUpload(r *http.Request, size int64) (*upload, error) {
 	case size > u.most():
 		return nil, u.tooLarge()
 	case known && float64(size) > free:
-		return nil, u.refusal(http.StatusInsufficientStorage, "It has %s, and the disk has only %s free.", byteSize(size), byteSize(int64(free)))
+		return nil, u.refusal(http.StatusInsufficientStorage, "It has %s, and the disk has only %s free.", readable.Size(size), readable.Size(int64(free)))
 	}
 	return u, nil
 }

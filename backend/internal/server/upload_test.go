@@ -149,12 +149,12 @@ func TestARefusedUploadSaysWhyAndLeavesNothing(t *testing.T) {
 			t.Errorf("%s answers %d with %q, not %q", c.name, status, answer.Text, c.want)
 		}
 	}
-	if status, body := b.get("/upload?name=d.zip&size=1000001"); status != http.StatusRequestEntityTooLarge || !strings.Contains(body, "larger than 1 MB") {
+	if status, body := b.get("/upload?name=d.zip&size=1000001"); status != http.StatusRequestEntityTooLarge || !strings.Contains(body, "larger than 1.0 MB") {
 		t.Errorf("asking about a large file answers %d: %s", status, body)
 	}
 	// These bodies do not say how long they are.
 	for want, body := range map[string]io.Reader{
-		"larger than 1 MB":     io.MultiReader(bytes.NewReader(make([]byte, 1e6+1))),
+		"larger than 1.0 MB":   io.MultiReader(bytes.NewReader(make([]byte, 1e6+1))),
 		"The connection ended": io.MultiReader(strings.NewReader(exported), iotest.ErrReader(io.ErrUnexpectedEOF)),
 	} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, b.web.URL+"/upload?name=m.onnx", body)

@@ -11,6 +11,7 @@ import (
 
 	"pith/backend/internal/data/picture"
 	"pith/backend/internal/unzip"
+	"pith/internal/readable"
 )
 
 // bundleMark is the file at the top of a bundle.
@@ -91,7 +92,7 @@ func describeArchive(archive *unzip.Archive, name string) (notes []string, err e
 	if pictures > 0 {
 		held = counted(pictures, "picture") + " in " + counted(len(folders), "folder")
 	}
-	notes = []string{fmt.Sprintf("Unpacked %s (%s).", held, byteSize(archive.Bytes()))}
+	notes = []string{fmt.Sprintf("Unpacked %s (%s).", held, readable.Size(archive.Bytes()))}
 	if tables == 0 && len(folders) == 1 && folders["."] {
 		notes = append(notes, "The pictures have no labels yet: load_data needs a folder for each class, or a table of paths and labels.")
 	}
