@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
@@ -34,9 +33,8 @@ type page struct {
 	socket app.Value
 	// failures counts the connections lost or refused since the last that worked.
 	failures int
-	// asked is when the last command was sent, and redrawDue is set while a redraw waits for its turn.
-	asked     time.Time
-	redrawDue bool
+	// shownTitle is title, after the state of the run.
+	shownTitle string
 
 	prose    *markdown.Renderer
 	rendered map[string]renderedProse

@@ -29,17 +29,16 @@ type shortcutGroup struct {
 
 func (s shortcut) applies(p *page) bool { return s.act != nil && (s.can == nil || s.can(p)) }
 
-func onBlock(p *page) bool    { return p.Index(p.selected) >= 0 }
-func canChange(p *page) bool  { return p.editable() && onBlock(p) }
-func canAdd(p *page) bool     { return p.editable() && (onBlock(p) || len(p.Blocks) == 0) }
-func canPaste(p *page) bool   { return canAdd(p) && p.copied.ID != "" }
-func canMerge(p *page) bool   { return canChange(p) && p.Index(p.selected) < len(p.Blocks)-1 }
-func canSplit(p *page) bool   { return canChange(p) && p.sheet.hasEditor(p.selected) }
-func canFold(p *page) bool    { return len(p.Outputs[p.selected]) > 0 && onBlock(p) }
-func canUndo(p *page) bool    { return p.editable() && len(p.revisions.undos) > 0 }
-func canRedo(p *page) bool    { return p.editable() && len(p.revisions.redos) > 0 }
-func canStop(p *page) bool    { return p.runnable() && p.busy() }
-func canRestart(p *page) bool { return p.runnable() }
+func onBlock(p *page) bool   { return p.Index(p.selected) >= 0 }
+func canChange(p *page) bool { return p.editable() && onBlock(p) }
+func canAdd(p *page) bool    { return p.editable() && (onBlock(p) || len(p.Blocks) == 0) }
+func canPaste(p *page) bool  { return canAdd(p) && p.copied.ID != "" }
+func canMerge(p *page) bool  { return canChange(p) && p.Index(p.selected) < len(p.Blocks)-1 }
+func canSplit(p *page) bool  { return canChange(p) && p.sheet.hasEditor(p.selected) }
+func canFold(p *page) bool   { return len(p.Outputs[p.selected]) > 0 && onBlock(p) }
+func canUndo(p *page) bool   { return p.editable() && len(p.revisions.undos) > 0 }
+func canRedo(p *page) bool   { return p.editable() && len(p.revisions.redos) > 0 }
+func canStop(p *page) bool   { return p.runnable() && p.busy() }
 
 func shortcuts() []shortcutGroup {
 	keys := func(names ...string) []string { return names }
@@ -63,7 +62,7 @@ func shortcuts() []shortcutGroup {
 			{"Run, and stay", keys("Mod+Enter"), "", canChange, (*page).run},
 			{"Run, and add a cell below", keys("Alt+Enter"), "", canChange, (*page).runAndInsert},
 			{"Interrupt", keys("I I"), "", canStop, func(p *page, _ string) { p.command(protocol.ActionInterrupt)() }},
-			{"Restart, to free the memory", keys("0 0"), "", canRestart, func(p *page, _ string) { p.restart() }},
+			{"Restart, to free the memory", keys("0 0"), "", (*page).runnable, func(p *page, _ string) { p.restart() }},
 		}},
 		{"In an editor", []shortcut{
 			{label: "Complete a name", keys: keys("Tab", "Ctrl+Space")},

@@ -11,13 +11,6 @@ import (
 	"pith/backend/protocol"
 )
 
-// progressEvery paces the redraws for a running cell's progress, which would take time from the run. For eagerFor after
-// a command, news is drawn at once.
-const (
-	progressEvery = 500 * time.Millisecond
-	eagerFor      = 500 * time.Millisecond
-)
-
 // connect opens the socket, and opens another whenever it closes.
 func (p *page) connect() {
 	origin := app.Window().Get("location").Get("origin").String()
@@ -28,7 +21,7 @@ func (p *page) connect() {
 	var onMessage, onClose app.Func
 	onMessage = p.handler(func(args []app.Value) bool {
 		p.receive(bytesOf(args[0].Get("data")))
-		return false // It redraws at its own pace.
+		return false // It redraws, unless the tab is hidden.
 	})
 	onClose = p.callback(func([]app.Value) {
 		onMessage.Release()
@@ -62,7 +55,7 @@ func (p *page) receive(data []byte) {
 		return
 	}
 	p.failures = 0
-	before := p.gist()
+	movedTo := p.State.MovedTo
 	p.rearrange(func() {
 		for _, command := range p.Receive(message) {
 			p.send(command)
@@ -72,49 +65,25 @@ func (p *page) receive(data []byte) {
 		p.build = p.State.Build // Once is enough.
 		reload()
 	}
-	if p.State.MovedTo != "" && !before.closed {
+	if p.State.MovedTo != movedTo {
 		app.Window().Get("location").Call("replace", p.State.MovedTo)
 	}
-	now := p.gist()
-	if now != before {
-		document().Set("title", tabTitle(now, p.title))
+	if title := p.runMark() + p.title; title != p.shownTitle {
+		p.shownTitle = title
+		document().Set("title", title)
 	}
+	p.showNews()
+}
+
+// runMark starts the tab's title, where it shows even in a narrow tab.
+func (p *page) runMark() string {
 	switch {
-	case now != before || now.running == "" || time.Since(p.asked) < eagerFor:
-		p.showNews()
-	case !p.redrawDue && !hidden():
-		p.redrawDue = true
-		p.later(progressEvery, func() {
-			p.redrawDue = false
-			p.showNews()
-		})
+	case p.busy():
+		return "▶ Running · "
+	case p.cellThatIs(protocol.Failed) != "":
+		return "✕ Failed · "
 	}
-}
-
-// gist is the part of the page whose changes are drawn at once, even during a run.
-type gist struct {
-	running, failed string
-	// outputs counts those of the running cell.
-	outputs, blocks   int
-	connected, closed bool
-	save              string
-}
-
-func (p *page) gist() gist {
-	running := p.cellThatIs(protocol.Running)
-	_, save := saveStatus(p)
-	return gist{running, p.cellThatIs(protocol.Failed), len(p.Outputs[running]), len(p.Blocks), p.Connected, p.State.Closed, save}
-}
-
-// tabTitle puts the state of the run before a title, where it shows even in a narrow tab.
-func tabTitle(g gist, title string) string {
-	switch {
-	case g.running != "":
-		return "▶ Running · " + title
-	case g.failed != "":
-		return "✕ Failed · " + title
-	}
-	return title
+	return ""
 }
 
 // showNews redraws the page, and follows the run. A hidden tab does neither until it is shown.
@@ -134,7 +103,6 @@ func reload() { app.Window().Get("location").Call("reload") }
 func (p *page) send(command protocol.Command) {
 	const open = 1
 	if data, err := json.Marshal(command); err == nil && p.Connected && p.socket.Get("readyState").Int() == open {
-		p.asked = time.Now()
 		p.socket.Call("send", string(data))
 	}
 }

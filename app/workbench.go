@@ -39,7 +39,7 @@ func (w *Workbench) Render() app.UI {
 	if p.editable() {
 		top = &inserter{Page: p, Last: len(p.Blocks) == 0}
 	}
-	return app.Div().Class("workbench", classIf(p.side.tab != "", "with-side"), classIf(p.side.tab == pictureTab, "wide-side")).Body(
+	return app.Div().Class("workbench", classIf(p.side.tab != "", "with-side")).Body(
 		app.Div().Class("top").Body(toolbar(p), banners(p)),
 		sidePanel(p),
 		app.Main().Class("sheet").Body(chosenParams(p), top, p.sheet),

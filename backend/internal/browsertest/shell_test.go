@@ -2,6 +2,7 @@ package browsertest
 
 import (
 	"bytes"
+	"fmt"
 	"image"
 	"image/png"
 	"os"
@@ -212,4 +213,27 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 	p.press("Side panel")
 	p.press("End")
 	p.await(`!all(".side").length && document.documentElement.scrollWidth <= innerWidth`)
+}
+
+func TestATabRestsWhileHiddenAndFollowsItsFile(t *testing.T) {
+	s := serveNotebook(t, cells(`fail("on purpose")`))
+	p := openTab(startBrowser(t), t, s.address)
+	p.expectSources(`fail("on purpose")`)
+	// A headless browser shows every window, so the page is only told that it is hidden.
+	const hide = `Object.defineProperty(document, "hidden", {value: %t, configurable: true}).dispatchEvent(new Event("visibilitychange", {bubbles: true}))`
+	value[bool](p, `(button("Run all").click(), `+fmt.Sprintf(hide, true)+`)`)
+	p.await(`document.title.includes("Failed")`)
+	if value[bool](p, `cell(0).matches(".failed")`) {
+		t.Error("a hidden tab was redrawn")
+	}
+	value[bool](p, fmt.Sprintf(hide, false))
+	p.await(`cell(0).matches(".failed") && /on purpose/.test(text(".error"))`)
+
+	const post = `!fetch(%q, {method: "POST", body: new URLSearchParams({name: "next"}), redirect: "manual"})`
+	value[bool](p, fmt.Sprintf(post, "/rename/my notes.pith.md"))
+	p.await(`location.pathname === "/notebook/next.pith.md" && text(".crumb") === "next.pith.md" && cell(0).matches(".failed")`)
+	value[bool](p, fmt.Sprintf(post, "/delete/next.pith.md"))
+	p.await(`/was deleted/.test(text(".banner")) && !all(".primary, .tool.main, .inserter").length`)
+	p.expectSources(`fail("on purpose")`)
+	p.screenshot("deleted")
 }
