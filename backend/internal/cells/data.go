@@ -57,8 +57,8 @@ func (d *dataValue) show(c *cell) error {
 		table.add(label, name, train[label], val[label])
 	}
 	c.showTable(caption(d), table.Table)
-	d.showCounts(c)
 	err := d.showImages(c)
+	d.showCounts(c)
 	d.showSkipped(c)
 	return err
 }
