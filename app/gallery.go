@@ -162,6 +162,7 @@ func (g *galleryView) enlarge(picture int) {
 	g.find(".gallery-large").Set("innerHTML", g.view.Large(picture))
 	if dialog := g.find("dialog"); !dialog.Get("open").Bool() {
 		dialog.Call("showModal")
+		g.find(`[data-step="0"]`).Call("focus")
 	}
 }
 

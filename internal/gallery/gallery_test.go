@@ -29,7 +29,7 @@ type element struct {
 func parse(t testing.TB, text string) (all []*element) {
 	t.Helper()
 	tags := strings.Fields("div span bdi p b i strong code header footer img svg rect button dialog details summary table thead tbody tr th td dl dt dd ol li")
-	attributes := strings.Fields("class title alt src width height role tabindex scope name open disabled autofocus aria-label aria-live aria-hidden " +
+	attributes := strings.Fields("class title alt src width height role tabindex scope name open disabled aria-label aria-live aria-hidden " +
 		"aria-current data-picture data-cell data-page data-step data-arrows")
 	// XML, unlike HTML, refuses control characters.
 	decoder := xml.NewDecoder(strings.NewReader(strings.Map(func(r rune) rune {

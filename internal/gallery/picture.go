@@ -123,7 +123,7 @@ const viewer = `<dialog class="gallery-viewer" aria-label="Picture"><div class="
 	`<div class="gallery-large" aria-live="polite"></div><div class="gallery-steps">` +
 	`<button class="tool gallery-back" data-step="-1" aria-label="Previous picture" title="Previous picture (←)"><span class="icon icon-up"></span></button>` +
 	`<button class="tool gallery-on" data-step="1" aria-label="Next picture" title="Next picture (→)"><span class="icon icon-up"></span></button>` +
-	`<button class="tool" data-step="0" aria-label="Close the picture" title="Close (Escape)" autofocus><span class="icon icon-cross"></span></button>` +
+	`<button class="tool" data-step="0" aria-label="Close the picture" title="Close (Escape)"><span class="icon icon-cross"></span></button>` +
 	`</div></div></dialog>`
 
 // Count returns the number of pictures that Large can show.
