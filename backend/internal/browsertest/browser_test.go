@@ -52,6 +52,8 @@ type tab struct {
 	mu sync.Mutex
 	// outage excuses the failed connections of a test that stops the server.
 	outage bool
+	// offline excuses the one request for an exported page.
+	offline bool
 }
 
 func openTab(browser context.Context, t testing.TB, address *url.URL) *tab {
@@ -91,7 +93,7 @@ func openTab(browser context.Context, t testing.TB, address *url.URL) *tab {
 			t.Errorf("the page's requests were not seen: %v", requests)
 		}
 		for _, request := range requests {
-			if u, err := url.Parse(request); err != nil || u.Host != address.Host && u.Scheme != "data" {
+			if u, err := url.Parse(request); err != nil || u.Host != address.Host && u.Scheme != "data" && (!p.offline || filepath.Ext(u.Path) != ".html") {
 				t.Errorf("the page asked for %s", request)
 			}
 		}
