@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"go.starlark.net/starlark"
+
 	"pith/backend/internal/inspect"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
@@ -22,7 +24,8 @@ func histogramsFunction() *function {
 	return &function{
 		name: "histograms",
 		help: "Returns a plot of how each layer's weights are spread, and with data its outputs too, each with its quantizer's range and the share " +
-			"that is clipped. Where each filter has a range of its own, the widest is marked. The outputs' counts are stored. " +
+			"that is clipped. Where each filter has a range of its own, the widest is marked. Its `figures` are a table of each `layer`'s `min`, `max` and " +
+			"`zeros`, and of any range's `low`, `high`, `narrowest` and `clipped`. The outputs' counts are stored. " +
 			"[inspecting-models.md](inspecting-models.md#histograms) says what is counted.",
 		params: []parameter{
 			{"model", modelKind, "A float, fake-quantized or integer model."},
@@ -33,7 +36,7 @@ func histogramsFunction() *function {
 				"`\"layer1\"` also stands for `\"layer1.0.conv1\"`. With data, any layer may be named, or `\"input\"`. By default every conv and dense layer."},
 			{"bins=64", whole(2, 1024), "The bars of each histogram."},
 			{"samples=128", countKind, "The number of images."},
-			{"limit=8", whole(1, 64), "The most layers to draw, evenly spaced. The table has them all."},
+			{"limit=8", whole(1, 64), "The most layers to draw, evenly spaced. `figures` has them all."},
 		},
 		run: runHistograms,
 	}
@@ -83,7 +86,12 @@ func runHistograms(c *cell, a arguments) (any, error) {
 	if len(drawn) < len(layers) {
 		c.note("histograms: only %d of the %d layers are drawn, evenly spaced; name some with layers, or raise limit", len(drawn), len(layers))
 	}
-	return c.histogramPlot(caption+". Exact zeros are left out of the bars", rows, drawn), nil
+	p := &plotValue{caption: caption + ". Exact zeros are left out of the bars"}
+	if slices.ContainsFunc(rows, func(r spreadRow) bool { return r.narrowest < r.Range.High }) {
+		p.caption += ", and the weights' range is that of the widest filter"
+	}
+	p.charts, p.table = spreadCharts(rows, drawn)
+	return histogramPlot{object{p, c.Session}, spreadTable(rows)}, nil
 }
 
 // histogramLayers returns the layers that a call means, in running order.
@@ -208,12 +216,29 @@ func spreadCharts(rows []spreadRow, drawn []string) (charts []protocol.Chart, bi
 	return charts, table.Table
 }
 
-func (c *cell) histogramPlot(caption string, rows []spreadRow, drawn []string) any {
-	charts, bins := spreadCharts(rows, drawn)
-	figures := spreadTable(rows)
-	return c.drawn(&tableValue{table: figures}, func(c *cell) error {
-		c.output(protocol.Output{Kind: protocol.KindChart, Text: caption, Charts: charts, Table: bins})
-		c.showTable("", figures)
-		return nil
-	})
+// histogramPlot is a plot that also has the table of its histograms' figures, and is shown with it.
+type histogramPlot struct {
+	object
+	figures *protocol.Table
+}
+
+const figuresAttribute = "figures"
+
+func (p histogramPlot) AttrNames() []string {
+	return append([]string{figuresAttribute}, p.object.AttrNames()...)
+}
+
+func (p histogramPlot) Attr(name string) (starlark.Value, error) {
+	if name == figuresAttribute {
+		return p.session.toValue(p.figures), nil
+	}
+	return p.object.Attr(name)
+}
+
+func (p histogramPlot) show(c *cell) error {
+	if err := p.object.show(c); err != nil {
+		return err
+	}
+	c.showTable("", p.figures)
+	return nil
 }

@@ -3,6 +3,8 @@ package cells
 import (
 	"fmt"
 	"image/png"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +51,7 @@ def total(t, column):
 	b.gives(map[string]string{
 		`[(r["layer"], round(r["moved"])) for r in diff(fresh, twice) if r["change"] != "same"]`: `[("fc1", 50)]`,
 		`diff(fresh, slim)[1]["output_before"], diff(fresh, slim)[1]["output_after"]`:            "6×28×28 3×28×28",
+		`len(plot(diff(fresh, slim), x="layer", y="macs_after").table)`:                          "13",
 		`total(diff(fresh, slim), "macs_after") == slim.macs`:                                    "True",
 		`total(diff(fresh, slim), "bytes_before") == 4 * fresh.params`:                           "True",
 	})
@@ -78,6 +81,12 @@ func TestHistograms(t *testing.T) {
 	if o = b.shows("histograms(fresh, limit=2)", protocol.KindNote, protocol.KindChart, protocol.KindTable); !strings.Contains(o.Text, "2 of the 5 layers") ||
 		b.outputs[1].Charts[1].Title != "fc3 weights" || b.outputs[1].Charts[1].Range != nil || b.outputs[2].Table.Rows() != 5 {
 		t.Errorf("the note is %q, and the charts are %+v", o.Text, b.outputs[1].Charts)
+	}
+	b.gives(map[string]string{`histograms(int8).figures["layer"][-1], len(histograms(int8, bins=3).table)`: "fc3 15"})
+	b.run(`export(histograms(int8, layers="fc1"), "h.png")` + "\n" + `export(histograms(int8, layers="fc1"), "h.svg")`)
+	picture, err := os.ReadFile(filepath.Join(b.folder, "h.svg"))
+	if b.must(err); !strings.Contains(string(picture), "fc1 weights") {
+		t.Errorf("the picture is %s", picture)
 	}
 }
 

@@ -28,7 +28,7 @@ func newScale(words string, signed bool, stops ...color.NRGBA) Scale {
 		blend := func(a, b uint8) uint8 {
 			return uint8(math.Round(float64(a) + (at-float64(stop))*(float64(b)-float64(a))))
 		}
-		s.palette = append(s.palette, color.NRGBA{blend(a.R, b.R), blend(a.G, b.G), blend(a.B, b.B), 255})
+		s.palette = append(s.palette, color.NRGBA{blend(a.R, b.R), blend(a.G, b.G), blend(a.B, b.B), blend(a.A, b.A)})
 	}
 	return s
 }
@@ -45,9 +45,9 @@ func Sequential() Scale {
 		color.NRGBA{24, 22, 66, 255}, color.NRGBA{48, 88, 140, 255}, color.NRGBA{36, 150, 140, 255}, color.NRGBA{130, 205, 90, 255}, color.NRGBA{252, 235, 80, 255})
 }
 
-// Binary tells zeros from the rest.
+// Binary tells zeros from the rest. They let the page show through, so they recede on a light one and on a dark one.
 func Binary() Scale {
-	return newScale("green is a weight and pale grey is a zero", false, color.NRGBA{226, 229, 225, 255}, color.NRGBA{15, 118, 110, 255})
+	return newScale("green is a weight and grey is a zero", false, color.NRGBA{128, 128, 128, 56}, color.NRGBA{13, 148, 136, 255})
 }
 
 // canvas returns a clear picture.

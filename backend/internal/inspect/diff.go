@@ -45,16 +45,18 @@ func Diff(before, after *model.Model) *Difference {
 				row.Change, hosts[l.Name] = graph.Folded, hosts[l.Inputs[0]]
 			}
 		case p.before == 0:
-			if hosts[model.InputName] = (host{after: &model.Layer{Grid: after.Input.Grid}}); differ(row.Before, row.Figures) {
+			hosts[model.InputName] = host{after: &model.Layer{Grid: after.Input.Grid}}
+			if differ(row.Before, row.Figures) {
 				row.Change = graph.Changed
 			}
 		default:
 			was, is := &before.Layers[p.before-1], &after.Layers[p.after-1]
-			if hosts[was.Name] = (host{is, row.Before.Op == row.Op}); was.Name != is.Name {
-				d.Renamed++
-			}
+			hosts[was.Name] = host{is, row.Before.Op == row.Op}
 			if differ(row.Before, row.Figures) || !sameTensors(before, was, after, is) {
 				row.Change = graph.Changed
+			}
+			if was.Name != is.Name {
+				d.Renamed, row.Before.Settings = d.Renamed+1, "named "+was.Name+", "+row.Before.Settings
 			}
 		}
 		d.Layers = append(d.Layers, row)

@@ -300,7 +300,7 @@ func sketch(picture image.Image, xs []int, yStep int) (text string) {
 			switch c := color.NRGBAModel.Convert(picture.At(x, y)).(color.NRGBA); {
 			case c.A == 0:
 				text += " "
-			case min(c.R, c.G, c.B) > 220:
+			case c.A < 255 || min(c.R, c.G, c.B) > 220:
 				text += "."
 			case c.R > c.B:
 				text += "o"
@@ -347,5 +347,15 @@ func TestTheSequentialScaleGrowsLighter(t *testing.T) {
 			t.Fatalf("shade %d is no lighter than the one before", shade)
 		}
 		last = grey
+	}
+}
+
+func BenchmarkShowResNet50(b *testing.B) {
+	m, err := zoo.Build("resnet50", zoo.Options{Input: modeltest.Input(3, 224, 224), Outputs: 1000})
+	if err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		graph.Table(Layers(m))
 	}
 }
