@@ -80,6 +80,13 @@ func (p *page) listen() {
 		return false
 	}, "wheel", "touchmove", "pointerdown", "keydown")
 	on("passive", func(app.Value) bool { return p.trackHeading() }, "scroll")
+	on("passive", func(event app.Value) bool {
+		if within(event.Get("target"), ".sheet") && p.panelCovers() {
+			p.togglePanel()
+		}
+		return false
+	}, "pointerdown")
+	window.Call("matchMedia", narrowWindow).Set("onchange", p.callback(func([]app.Value) { p.side.tab = rememberedTab(p.readOnly) }))
 	on("bubble", p.keyDown, "keydown")
 	on("bubble", func(app.Value) bool {
 		p.focusMoved()

@@ -10,7 +10,7 @@ import (
 
 func toolbar(p *page) app.UI {
 	logo := []app.UI{app.Img().Attr("src", p.base+"/static/icons/pith.svg").Alt("").Width(24).Height(24), app.Span().Text("Pith")}
-	var brand app.UI = app.A().Class("brand").Attr("href", p.base+"/").Title("All notebooks").Body(logo...)
+	var brand app.UI = app.A().Class("brand").Attr("href", p.base+"/").Title("All notebooks").Aria("label", "Pith: all notebooks").Body(logo...)
 	if p.readOnly { // The link gives no other notebook.
 		brand = app.Span().Class("brand").Body(logo...)
 	}

@@ -148,6 +148,9 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 	value[bool](p, `!button("Model").focus()`)
 	p.keys("Enter")
 	p.await(`text(".current .entry") === "Model" && all(".prose h2")[0].getBoundingClientRect().bottom < innerHeight`)
+	if !value[bool](p, `[scrollY].every((y) => (button("Run all").focus(), y === scrollY))`) {
+		t.Error("focusing the toolbar scrolled the page")
+	}
 	p.keys("Home")
 	p.await(`text(".current .entry") === "Study"`)
 
@@ -210,6 +213,7 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 
 	// In a narrow window the panel lies over the blocks, until it is used.
 	p.do(chromedp.EmulateViewport(800, 700))
+	p.await(`innerWidth === 800`)
 	p.press("Side panel")
 	p.press("End")
 	p.await(`!all(".side").length && document.documentElement.scrollWidth <= innerWidth`)
