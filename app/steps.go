@@ -36,18 +36,14 @@ func (m *stepMenu) Render() app.UI {
 		if strings.TrimSpace(m.query) == "" && (i == 0 || s.Group != found[i-1].Group) {
 			items = append(items, app.H3().Aria("hidden", true).Text(s.Group))
 		}
-		items = append(items, app.Li().ID(stepID(i)).Role("option").Aria("selected", fmt.Sprint(i == m.marked)).
-			OnClick(func(app.Context, app.Event) {
-				m.marked = i
-				m.insert()
-			}, i).
-			OnMouseMove(func(ctx app.Context, _ app.Event) {
-				if m.marked == i {
-					ctx.PreventUpdate()
-				}
-				m.marked = i
-			}, i).
-			Body(app.Strong().Text(s.Title), app.Small().Text(s.Help)))
+		item := app.Li().ID(stepID(i)).Role("option").Aria("selected", fmt.Sprint(i == m.marked)).OnClick(func(app.Context, app.Event) {
+			m.marked = i
+			m.insert()
+		}, i)
+		if i != m.marked { // Each event redraws, so the marked one does not listen. After PreventUpdate, go-app would never redraw.
+			item.OnMouseMove(func(app.Context, app.Event) { m.marked = i }, i)
+		}
+		items = append(items, item.Body(app.Strong().Text(s.Title), app.Small().Text(s.Help)))
 	}
 	source, ready := m.source()
 	absent := "No step matches."

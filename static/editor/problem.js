@@ -106,7 +106,7 @@ const spoken = EditorView.contentAttributes.compute([problem, quiet, "doc"], (st
   return fault ? { "aria-invalid": "true", "aria-description": `Line ${state.doc.lineAt(fault.from).number}: ${fault.text}` } : {};
 });
 
-const tip = ({ from, to, text }) => ({ pos: from, end: to, create: () => ({ dom: element("div", "tip problem", text) }) });
+const tip = ({ from, to, text }) => ({ pos: from, end: to, create: () => ({ dom: element("div", "tip problem", text), offset: { x: 0, y: 6 } }) });
 
 export const touches = (fault, at) => fault && fault.from <= at && at <= fault.to;
 
@@ -139,7 +139,7 @@ export const problems = [
   hoverTooltip(
     ({ state }, at) => {
       const fault = underlined(state);
-      return touches(fault, at) && !state.field(atCaret) ? tip(fault) : null;
+      return touches(fault, at) && !state.field(atCaret) ? { ...tip(fault), above: true } : null;
     },
     { hideOnChange: true },
   ),

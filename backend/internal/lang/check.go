@@ -1,6 +1,8 @@
 package lang
 
 import (
+	"cmp"
+
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 )
@@ -13,8 +15,10 @@ func Check(source string) *Error {
 		anyName := func(string) bool { return true }
 		err = resolve.REPLChunk(file, anyName, anyName, starlark.Universe.Has)
 	}
-	if err != nil {
-		return explain(err, "", source, nil)
+	if err == nil {
+		return certainHabit(source)
 	}
-	return certainHabit(source)
+	e := explain(err, "", source, nil)
+	e.Message = cmp.Or(pythonAdvice(e, source), e.Message) // Beside the code, the advice says it all.
+	return e
 }
