@@ -146,8 +146,8 @@ func (d *drawing) nameAt(s stop) string {
 	return d.names[int(d.series[s.series].x[s.index])]
 }
 
-// label writes words beside a point, on the first side where they cover no other label and no point. If there is none,
-// it writes nothing, unless the label is needed and can cover points alone.
+// label writes words beside a point, on the first side where they are clear of the other labels and points. If there is
+// none, it writes nothing, unless the label is needed and can be clear of the labels alone.
 func (d *drawing) label(at Point, words string, gap float64, bold, needed bool) {
 	const height, descent = 14, 3.5
 	size := textSize
@@ -158,7 +158,8 @@ func (d *drawing) label(at Point, words string, gap float64, bold, needed bool) 
 	width := textWidth(words, size)
 	var texts []Text
 	var places []box
-	for _, side := range [...]Point{{1, 0}, {-1, 0}, {0, -1}, {0, 1}, {0.8, -0.8}, {0.8, 0.8}, {-0.8, -0.8}, {-0.8, 0.8}} {
+	// Above comes first, because a frontier leaves its points sideways and downwards.
+	for _, side := range [...]Point{{0, -1}, {1, 0}, {-1, 0}, {0, 1}, {0.8, -0.8}, {0.8, 0.8}, {-0.8, -0.8}, {-0.8, 0.8}} {
 		align := float64(1-cmp.Compare(side.X, 0)) / 2
 		x, middle := at.X+side.X*gap, at.Y+side.Y*(gap+height/2-1)
 		place := box{x - align*width, middle - height/2, x + (1-align)*width, middle + height/2}
@@ -169,7 +170,7 @@ func (d *drawing) label(at Point, words string, gap float64, bold, needed bool) 
 		}
 	}
 	best := slices.IndexFunc(places, func(place box) bool {
-		return !slices.ContainsFunc(d.stops, func(s stop) bool { return place.overlaps(around(s.at, 4.5)) })
+		return !slices.ContainsFunc(d.stops, func(s stop) bool { return s.at != at && place.overlaps(around(s.at, 6.5)) })
 	})
 	if best < 0 && needed && len(places) > 0 {
 		best = 0

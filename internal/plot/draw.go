@@ -194,7 +194,7 @@ func (d *drawing) upwards(layers []layer) (ys span) {
 		add(ys.low / 2) // or the lowest bar would have no height
 	case d.barred():
 		add(0)
-	case d.scattered() && !d.View.Log:
+	case (d.scattered() || d.Mark != nil) && !d.View.Log:
 		return ys.padded(0.08)
 	}
 	return ys

@@ -210,7 +210,7 @@ func (e *Explorer) toExtreme(direction float64) {
 }
 
 // keyHelp tells a reader the keys of Key.
-const keyHelp = "Left and right arrows read the points, plus and minus zoom, and 0 resets."
+const keyHelp = "Left and right arrows read the points, H and L find the highest and the lowest, plus and minus zoom, and 0 resets."
 
 // Key takes a key by its name in a browser, and reports whether it means anything.
 func (e *Explorer) Key(name string, shift bool) bool {

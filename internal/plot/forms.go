@@ -134,6 +134,9 @@ func (d *drawing) bars(layers []layer) {
 		d.add(Area{paint, polygons})
 		d.add(whiskers...)
 		if d.visit(l.number, l.main, tops); len(d.series) > 1 {
+			for i := range tops { // Markers stand at the foot, clear of the whiskers.
+				tops[i].Y = min(max(tops[i].Y, base-9), base+9)
+			}
 			if crowded(tops) {
 				tops = spaced(tops, d.frame.left+markEvery*(float64(l.number)+0.5)/float64(len(d.series)))
 			}

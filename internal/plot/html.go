@@ -8,11 +8,19 @@ import (
 	"pith/backend/protocol"
 )
 
-// mostCharts is how many of an output's charts are drawn.
-const mostCharts = 240
+// An output's charts are drawn up to a number of them, and of the values that they read together.
+const mostCharts, mostValues = 240, 32 << 20
 
 // Charts returns those of an output's charts that are drawn.
-func Charts(o protocol.Output) []protocol.Chart { return o.Charts[:min(len(o.Charts), mostCharts)] }
+func Charts(o protocol.Output) []protocol.Chart {
+	values := 0
+	for nth, chart := range o.Charts {
+		if values += o.Table.Rows() * max(len(chart.Y), 1); nth == mostCharts || nth > 0 && values > mostValues {
+			return o.Charts[:nth]
+		}
+	}
+	return o.Charts
+}
 
 // layout is how an output's charts share the width. The style sheet has the same heights.
 type layout struct {
@@ -50,7 +58,7 @@ func Frames(o protocol.Output, menu func(nth int, title string) string) string {
 		title := escape(f.title())
 		w.printf(`<div class="chart-head"><strong title="%s">%[1]s</strong><div class="chart-tools">`, title)
 		w.WriteString(`<button class="chip reset" data-act="reset" hidden>Reset zoom</button>`)
-		if f.lined() {
+		if x := o.Table.Column(chart.X); f.lined() && (x == nil || x.Format != protocol.FormatText || view.Smooth > 0) {
 			w.printf(`<label class="smoothing"><span></span><input type="range" data-act="smooth" max="%d" value="%d" aria-label="Smoothing of %s"></label>`,
 				smoothingSteps, int(math.Round(-10*math.Log10(1-view.Smooth))), title)
 		}
@@ -77,7 +85,7 @@ func cards(o protocol.Output, class string, card func(w *writer, nth int, chart 
 		card(&w, nth, chart)
 		w.WriteString("</div>")
 	}
-	if more := len(o.Charts) - mostCharts; more > 0 {
+	if more := len(o.Charts) - len(Charts(o)); more > 0 {
 		w.printf(`<div class="chart-note">%d more charts are not shown.</div>`, more)
 	}
 	return w.String() + "</div>"

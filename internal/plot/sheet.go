@@ -83,9 +83,10 @@ func (s *Scene) heading(p panel, corner Point, width float64) (bottom float64) {
 	return at.Y + 8
 }
 
-// paragraph writes words in lines of a width, and returns the height at which they end.
+// paragraph writes words in a few lines of a width, and returns the height at which they end.
 func (s *Scene) paragraph(text string, corner Point, width float64) (bottom float64) {
-	for words := strings.Fields(text); len(words) > 0; {
+	const mostLines = 6
+	for words, lines := strings.Fields(text), 0; len(words) > 0 && lines < mostLines; lines++ {
 		line := words[0]
 		for words = words[1:]; len(words) > 0 && textWidth(line+" "+words[0], textSize) <= width; words = words[1:] {
 			line += " " + words[0]

@@ -94,7 +94,7 @@ func analysisCharts(table *protocol.Table, pruned []string) []protocol.Chart {
 		{Title: "Output range", X: "layer", Y: []string{"high", "low"}},
 	}
 	if len(pruned) > 0 {
-		charts = append(charts, protocol.Chart{Title: "Accuracy (%), pruned", X: "layer", Y: pruned, Mark: worst(pruned[len(pruned)/2])})
+		charts = append(charts, protocol.Chart{Title: "Accuracy (%), pruned", X: "layer", Y: pruned, Mark: worst(pruned[len(pruned)-1])})
 	}
 	return charts
 }
