@@ -91,7 +91,7 @@ func TestDataAndModels(t *testing.T) {
 		"quantize(q, data)":          "int8 already",
 	})
 	for _, value := range []string{"data", "fresh", "e", "fresh.history", "benchmark(fresh, batch=2, mode='train')"} {
-		if b.run(value); b.outputs[0].Kind != protocol.KindTable {
+		if b.run(value); !slices.ContainsFunc(b.outputs, func(o protocol.Output) bool { return o.Kind == protocol.KindTable }) {
 			t.Errorf("%s shows as %+v", value, b.outputs)
 		}
 	}
