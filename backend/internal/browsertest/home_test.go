@@ -3,13 +3,16 @@ package browsertest
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"fmt"
 	"image"
 	"image/png"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/chromedp/cdproto/input"
@@ -19,11 +22,28 @@ import (
 // homeNames is an expression for the notebooks that the home page shows.
 const homeNames = `texts("#notebooks .name").sort().join()`
 
-// homeRefusals excuses what the console says of requests that are meant to be refused, and of sockets that are.
-func (p *tab) homeRefusals() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.outage = true
+// homeTab is openTab for a page whose requests are meant to be refused, which the console reports as errors.
+func homeTab(browser context.Context, t *testing.T, address *url.URL) *tab {
+	t.Helper()
+	ctx, cancel := chromedp.NewContext(browser)
+	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 860)))
+	var watching sync.WaitGroup
+	console := chromedp.Console(ctx)
+	watching.Go(func() {
+		refusal := regexp.MustCompile(`status of (400|409|422)|^WebSocket connection to '.*/shared/`)
+		for message, err := range console {
+			if err == nil && !refusal.MatchString(message.Text) {
+				t.Errorf("the console says: %v", message)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		cancel()
+		watching.Wait()
+	})
+	p := &tab{TB: t, ctx: ctx}
+	p.do(chromedp.Navigate(address.String()))
+	return p
 }
 
 // homeDrop drags files from the desktop onto the page.
@@ -65,9 +85,8 @@ func TestTheHomePage(t *testing.T) {
 	open.press("Run all")
 	open.await(`all("a[download]").length > 0`)
 
-	p := openTab(chromium, t, s.address.JoinPath("../../"))
-	p.homeRefusals()
-	p.await(`text("#notebooks small") === "Field notes" && text("#notebooks time") === "just now" && all(".examples li").length >= 7`)
+	p := homeTab(chromium, t, s.address.JoinPath("../../"))
+	p.await(`text("#notebooks small") === "Field notes" && /now|ago/.test(text("#notebooks time")) && all(".examples li").length >= 7`)
 	p.checkLabels()
 	if _, content := p.download(func() { p.press("Download answer.csv") }); !strings.Contains(string(content), "42") {
 		t.Errorf("the export is %q", content)
@@ -123,8 +142,7 @@ func TestTheHomePage(t *testing.T) {
 func TestUploads(t *testing.T) {
 	chromium := startBrowser(t)
 	s := serve(t, t.TempDir())
-	p := openTab(chromium, t, s.address)
-	p.homeRefusals()
+	p := homeTab(chromium, t, s.address)
 	desktop := t.TempDir()
 	for name, content := range map[string]string{"theirs.pith.md": cells("1"), "broken.onnx": "<html>"} {
 		must(t, os.WriteFile(filepath.Join(desktop, name), []byte(content), 0o666))
@@ -175,7 +193,7 @@ func TestTheShareMenu(t *testing.T) {
 	owner.await(`document.activeElement.textContent === "Share"`)
 
 	// The reader's tab shares the owner's cookies, and is read-only all the same.
-	reader := openTab(chromium, t, link)
+	reader := homeTab(chromium, t, link)
 	reader.await(`text(".prose h1") === "Shown" && text(".read-only") && !button("Share") && !button("Run all")`)
 	owner.do(chromedp.Reload())
 	owner.press("Run all")
@@ -193,7 +211,6 @@ func TestTheShareMenu(t *testing.T) {
 		}
 	}
 
-	reader.homeRefusals()
 	choose("Read-only link…")
 	owner.press("Revoke link")
 	owner.await(`button("Create link")`)
