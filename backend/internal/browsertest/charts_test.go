@@ -68,7 +68,7 @@ func TestAMillionPointsAreExploredAndKeepTheirSpike(t *testing.T) {
 	p.press("Reset zoom")
 	p.await(`!button("Reset zoom") && /100k/.test(all(".plot")[0].textContent)`)
 	scrolled := value[float64](p, "scrollY")
-	p.chartsMouse(input.DispatchMouseEventTypeMouseWheel, chartsArea, 0.5, 0.5, func(e *input.DispatchMouseEventParams) { e.DeltaY = 120 })
+	p.chartsMouse(input.DispatchMouseEventTypeMouseWheel, chartsArea, 0.5, 0.5, func(e *input.DispatchMouseEventParams) { e.DeltaX, e.DeltaY = 1, 120 })
 	p.await(`scrollY > %v && !button("Reset zoom")`, scrolled)
 
 	// The keys.
