@@ -20,9 +20,22 @@ const extensionsByKind = { cell: [assistance, starlark, problems], prose: markdo
 // tips holds the tooltips of all the editors, where no block can clip them.
 const tips = Object.assign(document.createElement("div"), { className: "editor-tips" });
 
+// Where text is typed over a coloured selection, Chromium would keep the colour in a style attribute, which the content
+// security policy forbids. So the editor makes that change itself.
+function typeOver({ inputType, data }, view) {
+  const { state } = view;
+  const { from, to } = state.selection.main;
+  if (inputType !== "insertText" || data === null || from === to || state.readOnly) return false;
+  const typing = () => state.update(state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+  if (!state.facet(EditorView.inputHandler).some((handle) => handle(view, from, to, data, typing))) view.dispatch(typing());
+  return true;
+}
+
 const common = [
   EditorView.cspNonce.of(nonce),
   EditorView.lineWrapping,
+  EditorView.cursorScrollMargin.of({ x: 5, y: 92 }), // This keeps the caret clear of the page's bars.
+  EditorView.domEventHandlers({ beforeinput: typeOver }),
   tooltips({ parent: tips }),
   history(),
   keys,

@@ -136,6 +136,10 @@ func TestEditorKeepsKeysThatThePageHasNotSeen(t *testing.T) {
 	}
 	p.write("2")
 	p.editorHolds(0, "zero\none\ntwo 222\nthree 3")
+
+	// Typing over coloured text must not trip the content security policy, and a bracket goes around it.
+	p.keys("Shift-ArrowLeft", "Shift-ArrowLeft", "Shift-ArrowLeft", "(", "x")
+	p.editorHolds(0, "zero\none\ntwo (x)\nthree 3")
 }
 
 func TestStepsAndParameters(t *testing.T) {
