@@ -172,19 +172,19 @@ func TestStepsAndParameters(t *testing.T) {
 	p.keys("ArrowUp", "Enter")
 	p.editorHolds(2, "trained = train(model, images, epochs=epochs)\nint8 = quantize(trained, images)\nint8")
 	p.press("Run all")
-	p.await(`all(".cell.done").length === 3 && all("[type=range]").length === 2 && !all(".param .reset").length`)
+	p.await(`all(".cell.done").length === 3 && all(".param [type=range]").length === 2 && !all(".param .reset").length`)
 
 	field := func(i int) string { return fmt.Sprintf(`all(".param .field")[%d]`, i) }
-	p.click(`all("[type=range]")[0]`)
+	p.click(`all(".param [type=range]")[0]`)
 	p.await(`%s.value === "5"`, field(0))
-	value[bool](p, `!all("[type=range]")[1].focus()`)
+	value[bool](p, `!all(".param [type=range]")[1].focus()`)
 	p.keys("ArrowRight", "ArrowRight")
 	p.click(field(2))
 	p.await(`%s.value === "0.03" && all(".param .reset").length === 3`, field(1))
 	p.checkLabels()
 	p.screenshot("parameters")
 	p.press("Reset epochs")
-	p.await(`%s.value === "2" && all("[type=range]")[0].ariaValueText === "2" && all(".param .reset").length === 2`, field(0))
+	p.await(`%s.value === "2" && all(".param [type=range]")[0].ariaValueText === "2" && all(".param .reset").length === 2`, field(0))
 	p.shiftEnter()
 	p.await(`text(".printed") === "2 0.03 True s"`)
 }

@@ -76,11 +76,17 @@ func pythonAdvice(e *Error, source string) string {
 
 // certainHabit returns the first of the certainHabits in a cell that parses, or nil.
 func certainHabit(source string) *Error {
+	_, uses := Names(source)
+	// A name to which the cell gives a meaning of its own is no library.
+	own := func(piece string) bool {
+		name := leadingName.FindString(piece)
+		return name != "" && !slices.Contains(uses, name)
+	}
 	for i, line := range codeLines(source) {
 		var first *Error
 		for _, p := range patterns()[:len(certainHabits)] {
 			column := p.column(line)
-			if column > 0 && (first == nil || column < first.Column) && !ownName(source, string([]rune(line)[column-1:])) {
+			if column > 0 && (first == nil || column < first.Column) && !own(string([]rune(line)[column-1:])) {
 				first = &Error{Message: p.advice, Line: i + 1, Column: column}
 			}
 		}
@@ -92,13 +98,6 @@ func certainHabit(source string) *Error {
 }
 
 var leadingName = regexp.MustCompile(`^\w*`)
-
-// ownName reports whether a piece of a cell starts with a name to which the cell gives a meaning of its own.
-func ownName(source, piece string) bool {
-	name := leadingName.FindString(piece)
-	_, uses := Names(source)
-	return name != "" && !slices.Contains(uses, name)
-}
 
 // unclosed returns the innermost bracket that a cell never closes, and its place. The parser stumbles only at the next
 // statement, which is not where the mistake is.
