@@ -2,6 +2,7 @@ package main
 
 import (
 	"io/fs"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,6 +17,20 @@ func TestTheCompressionExampleRuns(t *testing.T) {
 	if d.read("lenet-small.onnx") == "" || d.read("lenet-tiny.tflite")[4:8] != "TFL3" {
 		t.Error("a model is missing")
 	}
+}
+
+func TestTheInspectionExampleRuns(t *testing.T) {
+	t.Parallel()
+	newDesk(t).pith(0, "run", "inspection", "--threads", "1", "--set", "epochs=1").prints("2:4", "broken")
+}
+
+func TestTheTutorialRuns(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	tutorial, err := os.ReadFile("../../../docs/tutorial.md")
+	d.must(err)
+	d.write("tutorial.md", string(tutorial))
+	d.pith(0, "run", "tutorial.md", "--threads", "1").prints("PASS: the small model").says("wrote small.onnx")
 }
 
 func TestRecipesRunInTheirQuickSetting(t *testing.T) {
