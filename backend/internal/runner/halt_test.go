@@ -57,7 +57,9 @@ func TestAStepThatIsHaltedLeavesNoTrace(t *testing.T) {
 	fake, _, err := quantize.Fake(t.Context(), r, modeltest.Tangle(), nil, quantize.FakeOptions{
 		Weights: "channel_wise_abs_max", Activations: "moving_average_abs_max",
 	}, nil)
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, adjust := range map[string]func(*runner.Train){
 		"sgd":            func(*runner.Train) {},
 		"fake-quantized": func(j *runner.Train) { j.Model = fake },
