@@ -54,9 +54,7 @@ func (p haltingProgram) Run() error {
 
 func TestAStepThatIsHaltedLeavesNoTrace(t *testing.T) {
 	r := local(t, 1)
-	fake, _, err := quantize.Fake(t.Context(), r, modeltest.Tangle(), nil, quantize.FakeOptions{
-		Weights: "channel_wise_abs_max", Activations: "moving_average_abs_max",
-	}, nil)
+	fake, _, err := quantize.Fake(t.Context(), r, modeltest.Tangle(), nil, quantize.UsualFake(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
