@@ -101,10 +101,12 @@ func (n *Notebook) write(r repair) string {
 	return n.join(lines)
 }
 
-// followedAsRead reports whether the block after a position, or the lack of one, is as it was in the file.
+// followedAsRead reports whether what follows the cell at a position is what did in the file, and would not close it.
 func (n *Notebook) followedAsRead(i int) bool {
-	if i+1 < len(n.Blocks) {
-		return n.layouts[n.Blocks[i+1].ID].after == n.Blocks[i].ID && n.Blocks[i].ID != ""
+	if id := n.Blocks[i].ID; i+1 < len(n.Blocks) {
+		next := n.Blocks[i+1]
+		first, _, _ := strings.Cut(strings.TrimSpace(next.Source), "\n")
+		return n.layouts[id].fence != "" && n.layouts[next.ID].after == id && !closes(first, n.layouts[id].fence)
 	}
 	return len(n.read) > 0 && n.read[len(n.read)-1].ID == n.Blocks[i].ID
 }

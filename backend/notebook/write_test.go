@@ -95,6 +95,21 @@ func TestWritingChangesOnlyWhatWasEdited(t *testing.T) {
 	})
 }
 
+func TestAChangedLetterIsAllThatChangesInAnyFile(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := awkward().Draw(t, "top") + rapid.SampledFrom([]string{"\n", "\n  ", "\r\t"}).Draw(t, "indent") + "word\n" + awkward().Draw(t, "rest")
+		n := parse(t, text)
+		for _, b := range n.Blocks {
+			if err := n.Apply(Edit{Op: SetSource, ID: b.ID, Source: strings.Replace(b.Source, "word", "ward", 1)}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if want := strings.Replace(text, "word", "ward", 1); n.String() != want && !slices.Equal(n.Blocks, n.read) {
+			t.Fatalf("got %q, want %q", n, want)
+		}
+	})
+}
+
 // isWithin reports whether a text can be made from another by inserting alone.
 func isWithin(part, whole string) bool {
 	for _, r := range whole {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
@@ -39,7 +40,10 @@ func (p *tab) typeAt(cell int, key, text string) {
 	p.Helper()
 	p.toFront().click(fmt.Sprintf(`cell(%d).querySelector(".cm-content")`, cell))
 	p.keys(key)
-	p.write(text)
+	for _, letter := range text {
+		_, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: string(letter)})
+		must(p.TB, err)
+	}
 }
 
 func (s *served) awaitFile(want string) {

@@ -6,8 +6,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-var kernel32 = windows.NewLazySystemDLL("kernel32.dll")
-
 // Resident is what Windows calls the working set.
 func Resident(pid int) int64 {
 	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
