@@ -25,19 +25,32 @@ func (n *Notebook) String() string {
 	if n.layouts != nil && slices.Equal(n.Blocks, n.read) {
 		return n.text
 	}
-	cells := n.Cells()
-	for r := range repairAll {
-		text := n.write(r)
+	for r := noRepair; ; r++ {
+		text, cells := n.write(r)
 		again, err := Parse(text)
-		if err == nil && (r > noRepair || len(again.unclosed) <= len(n.unclosed)) &&
-			slices.EqualFunc(again.Cells(), cells, func(a, b Block) bool { return a.Source == b.Source }) {
+		if r == repairAll || err == nil && slices.Equal(again.placed(), cells) && (r > noRepair || len(again.unclosed) <= len(n.unclosed)) {
 			return text
 		}
 	}
-	return n.write(repairAll)
 }
 
-func (n *Notebook) write(r repair) string {
+// placedCell is a cell that takes up some lines of a file, with its fences, starting after so many.
+type placedCell struct {
+	start, lines int
+	source       string
+}
+
+// placed returns the cells of a notebook that has just been read.
+func (n *Notebook) placed() (cells []placedCell) {
+	for _, b := range n.Cells() {
+		l := n.layouts[b.ID]
+		cells = append(cells, placedCell{l.first - 2, len(l.cell(b.Source, l.closing.text == "", false)), b.Source})
+	}
+	return cells
+}
+
+// write returns a text, and the cells that it is meant to hold.
+func (n *Notebook) write(r repair) (text string, cells []placedCell) {
 	lines := slices.Clone(n.lines[:n.top])
 	header := []line{{text: "---"}, {text: "pith: " + strconv.Itoa(Version)}, {text: "---"}}
 	if n.text == "" {
@@ -47,11 +60,11 @@ func (n *Notebook) write(r repair) string {
 	prose := top // where the prose since the last cell starts
 	mend := func(from int) {
 		if r >= repairProse {
-			for i, text := range keepProse(texts(lines[from:])) {
+			for i, kept := range keepProse(texts(lines[from:])) {
 				if from+i == len(lines) {
 					lines = append(lines, line{})
 				}
-				lines[from+i].text = text
+				lines[from+i].text = kept
 			}
 		}
 	}
@@ -76,7 +89,9 @@ func (n *Notebook) write(r repair) string {
 			// A cell that was left open may stay so while the same follows it.
 			open := l.closing.text == "" && r == noRepair && n.followedAsRead(i)
 			flush := r == repairAll || r == repairEdited && (!inPlace || b.Source != l.source)
-			lines = append(append(lines, gap...), l.cell(b.Source, open, flush)...)
+			own := l.cell(b.Source, open, flush)
+			cells = append(cells, placedCell{len(lines) + len(gap), len(own), b.Source})
+			lines = append(append(lines, gap...), own...)
 			prose = len(lines)
 		} else {
 			own := strings.Split(b.Source, "\n")
@@ -97,16 +112,17 @@ func (n *Notebook) write(r repair) string {
 	// What was typed at the top must not pass for front matter, or for a byte-order mark.
 	if taken, _ := frontMatter(texts(lines)); top == 0 && len(lines) > 0 && (taken > 0 || strings.HasPrefix(lines[0].text, byteOrderMark)) {
 		lines = append(header, lines...)
+		for i := range cells {
+			cells[i].start += len(header)
+		}
 	}
-	return n.join(lines)
+	return n.join(lines), cells
 }
 
-// followedAsRead reports whether what follows the cell at a position is what did in the file, and would not close it.
+// followedAsRead reports whether the block after a position, or the lack of one, is as it was in the file.
 func (n *Notebook) followedAsRead(i int) bool {
-	if id := n.Blocks[i].ID; i+1 < len(n.Blocks) {
-		next := n.Blocks[i+1]
-		first, _, _ := strings.Cut(strings.TrimSpace(next.Source), "\n")
-		return n.layouts[id].fence != "" && n.layouts[next.ID].after == id && !closes(first, n.layouts[id].fence)
+	if i+1 < len(n.Blocks) {
+		return n.layouts[n.Blocks[i+1].ID].after == n.Blocks[i].ID
 	}
 	return len(n.read) > 0 && n.read[len(n.read)-1].ID == n.Blocks[i].ID
 }
