@@ -30,7 +30,7 @@ func homeTab(browser context.Context, t *testing.T, address *url.URL) *tab {
 	var watching sync.WaitGroup
 	console := chromedp.Console(ctx)
 	watching.Go(func() {
-		refusal := regexp.MustCompile(`status of (400|409|422)|^WebSocket connection to '.*/shared/`)
+		refusal := regexp.MustCompile(`status of (400|404|409|422)|^WebSocket connection to '.*/shared/`)
 		for message, err := range console {
 			if err == nil && !refusal.MatchString(message.Text) {
 				t.Errorf("the console says: %v", message)
@@ -170,7 +170,7 @@ func TestTheShareMenu(t *testing.T) {
 	chromium := startBrowser(t)
 	text := "# Shown\n\n" + cells(`export(table([{"x": 6 * 7}]), "answer.csv")`)
 	s := serveNotebook(t, text, "--base-path", "/lab")
-	owner := openTab(chromium, t, s.address)
+	owner := homeTab(chromium, t, s.address)
 	choose := func(label string) {
 		owner.press("Share")
 		owner.click(fmt.Sprintf(`all("#share-menu button").find((b) => b.querySelector("span span").textContent === %q)`, label))
@@ -215,4 +215,9 @@ func TestTheShareMenu(t *testing.T) {
 	owner.press("Revoke link")
 	owner.await(`button("Create link")`)
 	reader.await(`/revoked/.test(text(".banner"))`)
+
+	owner.press("Done")
+	must(t, os.Remove(filepath.Join(s.folder, "my notes.pith.md")))
+	choose("Notebook file")
+	owner.await(`/There is no my notes.pith.md/.test(text("#share-failure"))`)
 }

@@ -56,8 +56,8 @@ func (s *Server) serveHome(w http.ResponseWriter, r *http.Request) error {
 		"Folder": s.options.Folder, "Tour": s.Link(tourName), "Examples": s.listExamples(), "Trash": s.listTrash(),
 		"Notebooks": s.listNotebooks(served), "Complete": served.complete,
 		"Files": files[:min(len(files), maxListedFiles)], "AllFiles": space.complete && len(files) <= maxListedFiles,
-		"Limits": fmt.Sprintf("A file may have %s. A zip file may unpack to %s, in %s entries.",
-			readable.Size(s.limits.bytes), readable.Size(s.limits.unpacked.Bytes), protocol.Count(float64(s.limits.unpacked.Entries))),
+		"Limits": fmt.Sprintf("Up to %g GB. A zip file may unpack to %g GB, in %s entries.",
+			float64(s.limits.bytes)/1e9, float64(s.limits.unpacked.Bytes)/1e9, protocol.Count(float64(s.limits.unpacked.Entries))),
 	})
 	return nil
 }

@@ -178,12 +178,3 @@ func explain(name string, err error) error {
 	}
 	return fmt.Errorf("%s cannot be written: %w", name, err)
 }
-
-// Into unpacks the files whose names keep accepts into a folder that exists, within the Usual limits.
-func Into(folder string, z *zip.Reader, keep func(name string) bool) error {
-	a, err := Read(z, Usual, "", keep)
-	if err != nil {
-		return err
-	}
-	return a.Extract(context.Background(), folder)
-}
