@@ -210,3 +210,9 @@ func TestABadParamStillShowsItsControl(t *testing.T) {
 	b.params["lr"] = "1"
 	b.gives(map[string]string{"param('lr', 0.5, choices=[0.5, 1])": "1.0"})
 }
+
+func TestTablesThatDrawCanBeCompared(t *testing.T) {
+	b := newBook(t)
+	b.run("m = build_model('lenet', synthetic_data((1, 28, 28), 2, 4))\nt = diff(m, m)")
+	b.gives(map[string]string{"t == t": "True", "t in [filters(m), m.layers]": "False"})
+}

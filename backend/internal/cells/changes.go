@@ -45,7 +45,13 @@ func changesFunction() *function {
 				}
 			}
 			list := newChanges(both[0], both[1])
-			return changesObject{c.toValue(&tableValue{table: list.table(), caption: list.summary()}).(tableObject), list}, nil
+			t := &tableValue{table: list.table(), caption: list.summary()}
+			return c.drawn(t, func(c *cell) error {
+				if err := list.show(c); err != nil {
+					return err
+				}
+				return t.show(c)
+			}), nil
 		},
 	}
 }
@@ -164,17 +170,4 @@ func (l *changes) show(c *cell) error {
 	}
 	c.showPictureTable("Each image's true class, and the answers before → after"+channelRemark(l.before.images.Shape), table)
 	return nil
-}
-
-// changesObject is a table in every way, but is shown with the pictures of its rows.
-type changesObject struct {
-	tableObject
-	changes *changes
-}
-
-func (o changesObject) show(c *cell) error {
-	if err := o.changes.show(c); err != nil {
-		return err
-	}
-	return o.tableObject.show(c)
 }

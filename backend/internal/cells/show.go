@@ -47,15 +47,15 @@ type drawnTable struct {
 	draw func(c *cell) error
 }
 
-func (d drawnTable) show(c *cell) error { return d.draw(c) }
+func (d *drawnTable) show(c *cell) error { return d.draw(c) }
 
 // drawn returns a value that cells use as the table, and that draw shows.
-func (c *cell) drawn(t *tableValue, draw func(c *cell) error) drawnTable {
-	return drawnTable{c.toValue(t).(tableObject), draw}
+func (c *cell) drawn(t *tableValue, draw func(c *cell) error) *drawnTable {
+	return &drawnTable{c.toValue(t).(tableObject), draw}
 }
 
 // withGraph returns a table that is shown with a graph. layers is called once the table is complete.
-func (c *cell) withGraph(t *tableValue, layers func() []graph.Layer) drawnTable {
+func (c *cell) withGraph(t *tableValue, layers func() []graph.Layer) *drawnTable {
 	return c.drawn(t, func(c *cell) error {
 		if _, err := t.ready(); err != nil {
 			return err
