@@ -152,7 +152,7 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 		t.Error("focusing the toolbar scrolled the page")
 	}
 	p.keys("Home")
-	p.await(`text(".current .entry") === "Study"`)
+	p.await(`text(".current .entry") === "Study" && scrollY === 0`)
 
 	// An edit makes cells stale, and only those run again.
 	p.click(`cell(5).querySelector(".cm-content")`)
