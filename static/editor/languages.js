@@ -2,6 +2,7 @@
 import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { pythonLanguage } from "@codemirror/lang-python";
 import { bracketMatching, defineLanguageFacet, indentOnInput, indentUnit, Language, languageDataProp, syntaxHighlighting, syntaxTree } from "@codemirror/language";
+import { StateField } from "@codemirror/state";
 import { Decoration, EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { highlightCode, tagHighlighter, tags } from "@lezer/highlight";
 import { GFM, parser } from "@lezer/markdown";
@@ -37,7 +38,7 @@ export function highlight(source) {
 
 // Python's grammar has no node for the name of a keyword argument.
 const argumentName = Decoration.mark({ class: "tok-argument" });
-const argumentNames = EditorView.decorations.compute(["doc"], (state) => {
+function findArgumentNames(state) {
   const names = [];
   syntaxTree(state).iterate({
     enter({ name, node, from, to }) {
@@ -45,6 +46,13 @@ const argumentNames = EditorView.decorations.compute(["doc"], (state) => {
     },
   });
   return Decoration.set(names);
+}
+
+// The tree also grows while the text stays, because a slow parse goes on in the background.
+const argumentNames = StateField.define({
+  create: findArgumentNames,
+  update: (names, { state, startState }) => (syntaxTree(state) === syntaxTree(startState) ? names : findArgumentNames(state)),
+  provide: (field) => EditorView.decorations.from(field),
 });
 
 export const starlark = [

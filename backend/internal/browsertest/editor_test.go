@@ -2,6 +2,7 @@ package browsertest
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -187,4 +188,25 @@ func TestStepsAndParameters(t *testing.T) {
 	p.await(`%s.value === "2" && all(".param [type=range]")[0].ariaValueText === "2" && all(".param .reset").length === 2`, field(0))
 	p.shiftEnter()
 	p.await(`text(".printed") === "2 0.03 True s"`)
+}
+
+func TestEditorOfAReaderOnlyExplains(t *testing.T) {
+	chromium := startBrowser(t)
+	const source = `param("n", 2, min=1, max=9)`
+	owner := openTab(chromium, t, serveNotebook(t, cells(source)).address)
+	owner.press("Run all")
+	owner.press("Share")
+	owner.await(`document.activeElement.closest("#share-menu")`)
+	owner.keys("End", "Enter")
+	owner.press("Create link")
+	owner.await(`all("#share-address")[0].value`)
+	link, err := url.Parse(value[string](owner, `all("#share-address")[0].value`))
+	must(t, err)
+
+	p := openTab(chromium, t, link)
+	p.click(`cell(0).querySelector(".cm-content")`)
+	p.keys("x", "Backspace", "Backspace", "Enter", "(", "Ctrl-/", "Alt-Enter")
+	p.editorPoint(`all(".tok-argument")[0]`)
+	p.await(`/lowest value/.test(text(".tip")) && all(".cell").length === 1 && all(".param input:disabled").length === 2`)
+	p.editorHolds(0, source)
 }
