@@ -99,6 +99,9 @@ func (d *drawing) frontier() {
 // the frontier, and then the rest.
 func (d *drawing) labels() {
 	names, marked := d.column(d.Label), d.markedRow()
+	if names == nil && marked < 0 {
+		return
+	}
 	row := func(s stop) int { return int(d.series[s.series].rows[s.index]) }
 	ringed := slices.IndexFunc(d.stops, func(s stop) bool {
 		return row(s) == marked && (d.Mark.Y == "" || d.Mark.Y == d.series[s.series].column)

@@ -216,7 +216,7 @@ func (d *drawing) nameTicks(width float64) (ticks []tick, tilted bool) {
 	each := max(width, 1) / (d.x.high - d.x.low)
 	every := max(1, math.Ceil(tiltedRoom/each))
 	for at := math.Ceil(max(d.x.low, 0)/every) * every; at <= d.x.high && at < float64(len(d.names)); at += every {
-		ticks = append(ticks, tick{at, fit(d.names[int(at)], textSize, max(nameRoom, each-8))})
+		ticks = append(ticks, tick{at, fitName(d.names[int(at)], max(nameRoom, each-8))})
 	}
 	return ticks, widest(ticks) > each*every-6
 }
@@ -248,7 +248,7 @@ func (d *drawing) axes(b box, yTicks, names []tick, tilted bool) {
 		x, half := crisp(d.x.position(t.value)), textWidth(t.label, textSize)/2
 		d.stroke("axis", faint, 0, Point{x, f.bottom}, Point{x, f.bottom + 4})
 		if tilted {
-			label := fit(t.label, textSize, (x+3-b.left)/math.Cos(nameTilt*math.Pi/180))
+			label := fitName(t.label, (x+3-b.left)/math.Cos(nameTilt*math.Pi/180))
 			d.add(Text{Paint: Paint{"tick", soft, 0}, Text: label, At: Point{x + 3, f.bottom + 14}, Align: 1, Size: textSize, Tilt: nameTilt})
 		} else if x = min(x, b.right-half); x-half >= free {
 			d.write("tick", soft, t.label, Point{x, f.bottom + 17}, 0.5)
@@ -280,7 +280,7 @@ func (d *drawing) explain(layers []layer) {
 			counts.add(1)
 		}
 		if len(l.x) > 0 && d.Form != protocol.FormHistogram {
-			hidden = hidden || d.x.log && l.x[0] <= 0 || d.View.Log && l.y.values[l.y.extremes(0, len(l.x)).low] <= 0
+			hidden = hidden || d.x.log && l.x[0] <= 0 || d.View.Log && l.y.extremes(0, len(l.x)).least <= 0
 		}
 	}
 	if number := exact(counts.high); counts.high > 1 {

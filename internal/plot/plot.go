@@ -100,3 +100,17 @@ func fit(text string, size, width float64) string {
 	}
 	return string(letters[:head]) + "…" + string(letters[tail:])
 }
+
+// fitName fits a name at an axis. A layer's is first cut to the initials of its parts, which keeps their numbers:
+// "features.12.block.1.conv" becomes "f.12.b.1.conv".
+func fitName(name string, width float64) string {
+	const mostParts = 12
+	parts := strings.SplitN(name, ".", mostParts)
+	for i := 0; i < len(parts)-1 && textWidth(name, textSize) > width; i++ {
+		if word := strings.TrimRight(parts[i], "0123456789"); word != "" && !strings.Contains(word, " ") {
+			parts[i] = string([]rune(word)[0]) + parts[i][len(word):]
+			name = strings.Join(parts, ".")
+		}
+	}
+	return fit(name, textSize, width)
+}

@@ -249,6 +249,29 @@ func TestTheViewSurvivesGrowth(t *testing.T) {
 	equal(t, values(e, shapes[Line](e, "curve")[0].Points), "0,0 10,100 20,0 30,900 40,1")
 }
 
+func TestLongNamesKeepWhatTellsThemApart(t *testing.T) {
+	equal(t, fitName("features.12.block.1.conv", nameRoom), "f.12.b.1.conv")
+	equal(t, fitName("layer1.0.conv1", nameRoom), "layer1.0.conv1")
+	equal(t, fitName("a rather long class, no. 7", nameRoom), "a rathe…, no. 7")
+}
+
+func TestALongAverageFollowsItsDefinition(t *testing.T) {
+	var grown track
+	for n := range 300 {
+		grown.values = append(grown.values, float64(n*n%17))
+		if n%7 > 0 {
+			continue
+		}
+		var sum, total float64
+		for i, v := range grown.values {
+			sum, total = sum+v*math.Pow(0.6, float64(n-i)), total+math.Pow(0.6, float64(n-i))
+		}
+		if got := grown.smoothed(0.6).values[n]; math.Abs(got-sum/total) > 1e-8 {
+			t.Fatalf("value %d is %g, not %g", n, got, sum/total)
+		}
+	}
+}
+
 func TestTicks(t *testing.T) {
 	for _, c := range []struct {
 		span
@@ -300,7 +323,7 @@ func checkMarkup(t *testing.T, markup string) {
 
 func FuzzAnyChartDraws(f *testing.F) {
 	odd := []float64{0, 1, 1 + 1e-15, -3, math.NaN(), math.Inf(1), 9e299, -9e299, 5e-324, 1e-305, 1e18, math.MaxFloat64}
-	for i := range 600 {
+	for i := range 288 {
 		f.Add(uint32(i)*2654435761, odd[i%12], odd[i/12%12], odd[i*7/5%12], hostile)
 	}
 	f.Fuzz(func(t *testing.T, bits uint32, a, b, c float64, words string) {

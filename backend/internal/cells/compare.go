@@ -78,7 +78,7 @@ func runCompare(c *cell, a arguments) (any, error) {
 		}
 		table.add(e.name, s.top1, first.top1-s.top1, s.worstLoss(first), s.bytes, e.cost().Params, e.cost().MACs, math.NaN(), "")
 	}
-	details := []string{"drop", "recall_drop", "bytes", "macs", "latency_ms"}
+	details := []string{"drop", "recall_drop"}
 	t := &tableValue{table: table.Table, charts: []protocol.Chart{
 		{Title: "Accuracy (%) against size", X: "bytes", Y: []string{"top1"}, Label: "model", Frontier: true, Details: details},
 		{Title: "Accuracy (%) against latency", X: "latency_ms", Y: []string{"top1"}, Label: "model", Frontier: true, Details: details},

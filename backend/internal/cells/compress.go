@@ -219,7 +219,7 @@ func (s *searched) charts(chosen protocol.Mark) []protocol.Chart {
 	against := func(what, x string) protocol.Chart {
 		chart := protocol.Chart{
 			Title: "Accuracy (%) against " + what, X: x, Y: []string{"top1"}, Label: "number", By: "budget",
-			Details:  []string{"candidate", "drop", "recall_drop", "bytes", "macs", "latency_ms"},
+			Details:  []string{"candidate", "drop", "recall_drop"},
 			Frontier: true, Budget: &protocol.Budget{MaxDrop: s.budget.MaxDrop}, Mark: &chosen,
 		}
 		if x == "bytes" && !math.IsInf(s.budget.MaxBytes, 1) {
