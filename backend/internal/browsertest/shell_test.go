@@ -156,7 +156,8 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 
 	// An edit makes cells stale, and only those run again.
 	p.click(`cell(5).querySelector(".cm-content")`)
-	p.retype("print(k)")
+	p.keys("Ctrl-a")
+	p.write("print(k)")
 	p.click(`cell(0).querySelector(".cm-content")`)
 	p.retype("n = 5\nk = 1")
 	p.await(`text(".outline .stale") === "1 stale|1 stale|1 stale"`)
