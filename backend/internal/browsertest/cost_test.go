@@ -9,6 +9,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
 
@@ -101,15 +102,17 @@ func BenchmarkInterrupt(b *testing.B) {
 		`lenet, resnet = train(build_model("lenet", small), small), build_model("resnet50", large)`
 	for _, c := range []struct {
 		name, source string
-		after        time.Duration
+		// The interrupt comes this long after so many steps.
+		after time.Duration
+		steps int64
 	}{
-		{"loop", "while True:\n    pass", 200 * time.Millisecond},
-		{"built-in", "max(range(1 << 60))", 200 * time.Millisecond},
-		{"data", `synthetic_data((3, 224, 224), 10, 8000 + param("seed", 0))`, 100 * time.Millisecond},
-		{"short-steps", `train(lenet, small, epochs=10000, seed=param("seed", 0))`, time.Second},
-		{"compiling", `train(resnet, large, epochs=100, batch=16, seed=param("seed", 0))`, 400 * time.Millisecond},
-		{"long-steps", `train(resnet, large, epochs=100, batch=16, seed=param("seed", 0))`, 12 * time.Second},
-		{"compress", `compress(lenet, small, max_drop=0.5 + param("seed", 0) / 1000)`, time.Second},
+		{"loop", "while True:\n    pass", 200 * time.Millisecond, 0},
+		{"built-in", "max(range(1 << 60))", 200 * time.Millisecond, 0},
+		{"data", `synthetic_data((3, 224, 224), 10, 8000 + param("seed", 0))`, 100 * time.Millisecond, 0},
+		{"short-steps", `train(lenet, small, epochs=10000, seed=param("seed", 0))`, time.Second, 0},
+		{"compiling", `train(resnet, large, epochs=100, batch=16, seed=param("seed", 0))`, 400 * time.Millisecond, 0},
+		{"long-steps", `train(resnet, large, epochs=100, batch=16, seed=param("seed", 0))`, 500 * time.Millisecond, 1},
+		{"compress", `compress(lenet, small, max_drop=0.5 + param("seed", 0) / 1000)`, time.Second, 0},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			p := dialSocket(serveNotebook(b, cells(setup, c.source, "None")))
@@ -118,6 +121,7 @@ func BenchmarkInterrupt(b *testing.B) {
 			var stopped, ready time.Duration
 			for seed := 0; b.Loop(); seed++ {
 				p.start(1, seed)
+				p.until(func() bool { return p.cell(1).Progress.Done >= c.steps })
 				time.Sleep(c.after)
 				asked := time.Now()
 				p.send(protocol.Command{Action: protocol.ActionInterrupt})
@@ -132,4 +136,33 @@ func BenchmarkInterrupt(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+// BenchmarkBesideALargeOutput reports the longest that the server takes to confirm a key, and to run a small cell, just
+// after another cell has shown a million rows.
+func BenchmarkBesideALargeOutput(b *testing.B) {
+	p := dialSocket(serveNotebook(b, cells(`table([{"x": i, "y": i / 7} for i in range(1000000)])`, "None")))
+	var key, cell time.Duration
+	for b.Loop() {
+		p.start(0, 0)
+		p.finish(0, protocol.Done)
+		p.until(func() bool { return len(p.Outputs[p.Blocks[0].ID]) > 0 })
+		for range 20 {
+			began := time.Now()
+			command, err := p.Edit(notebook.Edit{Op: notebook.SetSource, ID: p.Blocks[1].ID, Source: p.Blocks[1].Source + " "})
+			must(b, err)
+			p.send(command)
+			p.until(func() bool { return !p.Pending() })
+			key, began = max(key, time.Since(began)), time.Now()
+			p.start(1, 0)
+			p.finish(1, protocol.Done)
+			cell = max(cell, time.Since(began))
+		}
+	}
+	if rows := p.Outputs[p.Blocks[0].ID][0].Table.Rows(); rows != 1_000_000 {
+		b.Fatalf("%d rows were shown", rows)
+	}
+	b.ReportMetric(key.Seconds(), "s-for-a-key")
+	b.ReportMetric(cell.Seconds(), "s-for-a-cell")
+	b.ReportMetric(0, "ns/op")
 }

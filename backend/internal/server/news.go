@@ -3,6 +3,7 @@ package server
 import (
 	"maps"
 	"reflect"
+	"runtime"
 	"slices"
 	"time"
 
@@ -24,8 +25,9 @@ type tab struct {
 	state   *protocol.State
 	cells   map[string]protocol.CellState
 	outputs map[string][]extent
-	// grown is when it was last told how a run goes on.
-	grown time.Time
+	// grown is when it was last told how a run goes on. While it is paused, it need not be woken for more of that.
+	grown  time.Time
+	paused bool
 }
 
 // extent is how much of an output a tab has.
@@ -75,13 +77,19 @@ func (s *session) shownTo(t *tab) (all []shown) {
 	return all
 }
 
-// untilGrowth returns how long a tab must wait to hear how the run in hand goes on. Drawing that takes cores from the
-// run, so the longer it has lasted, the longer the pauses.
+// growthPause returns the longest pause between two updates of a running cell. The browser is often on the same
+// machine, where drawing one takes a core from the run for some hundredths of a second. So fewer cores get fewer.
+func growthPause() time.Duration {
+	return min(max(4*time.Second/time.Duration(runtime.GOMAXPROCS(0)), time.Second/2), 2*time.Second)
+}
+
+// untilGrowth returns how long a tab must wait to hear how the run in hand goes on. The pauses grow with the run, so
+// that a short one feels prompt.
 func (s *session) untilGrowth(t *tab) time.Duration {
 	if t.hidden {
 		return time.Hour
 	}
-	return min(time.Since(s.began)/4, s.server.pace.grow) - time.Since(t.grown)
+	return min(max(t.grown.Sub(s.began), 0), s.server.pace.grow) - time.Since(t.grown)
 }
 
 // news returns what a tab has not been sent, and counts it as sent. The messages share nothing that will change. If
@@ -98,6 +106,7 @@ func (s *session) news(t *tab) (messages []protocol.Message, wait time.Duration,
 	if t.state != nil && s.stop != nil {
 		wait = s.untilGrowth(t)
 	}
+	t.paused = wait > 0
 
 	cells, changed, grew := map[string]protocol.CellState{}, map[string]protocol.CellState{}, false
 	for _, c := range s.shownTo(t) {

@@ -239,7 +239,11 @@ func (s *session) work(ctx context.Context, w Worker, request worker.Request, c 
 			}
 		}
 		c.outputs = event.AddTo(c.outputs)
-		s.changed()
+		for t := range s.tabs {
+			if !t.paused {
+				nudge(t.wake)
+			}
+		}
 	})
 }
 

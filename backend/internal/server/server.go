@@ -93,7 +93,7 @@ func New(options Options) (*Server, error) {
 	}
 	s := &Server{
 		options:  options,
-		pace:     pace{send: 30 * time.Millisecond, grow: time.Second, sync: 500 * time.Millisecond, idle: 30 * time.Minute},
+		pace:     pace{send: 30 * time.Millisecond, grow: growthPause(), sync: 500 * time.Millisecond, idle: 30 * time.Minute},
 		limits:   usualLimits,
 		readers:  map[string]audience{},
 		sessions: map[string]*session{},
