@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/apache/arrow/go/v14/arrow"
@@ -26,41 +27,45 @@ func (f Format) arrowType() arrow.DataType {
 	return arrow.PrimitiveTypes.Float64
 }
 
-// Arrow returns the table as one complete Arrow IPC stream, with float64, UTF-8 and binary columns.
-func (t *Table) Arrow() ([]byte, error) {
-	fields := make([]arrow.Field, len(t.Columns))
+// record returns the table as one Arrow record, with float64, UTF-8 and binary columns. It lays their buffers out itself,
+// because Arrow's builders would make the page much larger.
+func (t *Table) record() (arrow.Record, error) {
+	fields, columns := make([]arrow.Field, len(t.Columns)), make([]arrow.Array, len(t.Columns))
 	for i, c := range t.Columns {
 		fields[i] = arrow.Field{
 			Name:     c.Name,
 			Type:     c.Format.arrowType(),
 			Metadata: arrow.NewMetadata([]string{formatKey}, []string{string(c.Format)}),
 		}
-	}
-	schema := arrow.NewSchema(fields, nil)
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
-	defer builder.Release()
-	for i, c := range t.Columns {
-		switch b := builder.Field(i).(type) {
-		case *array.StringBuilder:
-			b.AppendValues(c.Texts, nil)
-		case *array.BinaryBuilder:
-			b.AppendStringValues(c.Texts, nil)
-		case *array.Float64Builder:
-			b.AppendValues(c.Numbers, nil)
+		// The first buffer would mark nulls, and there are none.
+		n, buffers := len(c.Numbers), []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Float64Traits.CastToBytes(c.Numbers))}
+		if fields[i].Type.ID() != arrow.FLOAT64 {
+			ends, letters := make([]int32, 1, len(c.Texts)+1), []byte{}
+			for _, text := range c.Texts {
+				if letters = append(letters, text...); len(letters) > math.MaxInt32 {
+					return nil, fmt.Errorf("column %q has more than the 2 GB of text that Arrow allows", c.Name)
+				}
+				ends = append(ends, int32(len(letters)))
+			}
+			n, buffers = len(c.Texts), []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(ends)), memory.NewBufferBytes(letters)}
 		}
-		if n := builder.Field(i).Len(); n != t.Rows() {
+		if n != t.Rows() {
 			return nil, fmt.Errorf("column %q has %d values in a table of %d rows", c.Name, n, t.Rows())
 		}
+		columns[i] = array.MakeFromData(array.NewData(fields[i].Type, n, buffers, nil, 0, 0))
 	}
-	record := builder.NewRecord()
-	defer record.Release()
+	return array.NewRecord(arrow.NewSchema(fields, nil), columns, int64(t.Rows())), nil
+}
 
-	var stream bytes.Buffer
-	writer := ipc.NewWriter(&stream, ipc.WithSchema(schema))
-	if err := writer.Write(record); err != nil {
+// Arrow returns the table as one complete Arrow IPC stream.
+func (t *Table) Arrow() ([]byte, error) {
+	record, err := t.record()
+	if err != nil {
 		return nil, err
 	}
-	err := writer.Close()
+	var stream bytes.Buffer
+	writer := ipc.NewWriter(&stream, ipc.WithSchema(record.Schema()))
+	err = errors.Join(writer.Write(record), writer.Close())
 	return stream.Bytes(), err
 }
 
@@ -105,22 +110,14 @@ func ReadArrow(stream []byte) (*Table, error) {
 
 // ArrowFile returns the table in Arrow's file format, which is what other programs expect of the extension.
 func (t *Table) ArrowFile() ([]byte, error) {
-	stream, err := t.Arrow()
+	record, err := t.record()
 	if err != nil {
 		return nil, err
 	}
-	reader, err := ipc.NewReader(bytes.NewReader(stream))
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Release()
 	var file appendOnly
-	writer, err := ipc.NewFileWriter(&file, ipc.WithSchema(reader.Schema()))
-	for err == nil && reader.Next() {
-		err = writer.Write(reader.Record())
-	}
+	writer, err := ipc.NewFileWriter(&file, ipc.WithSchema(record.Schema()))
 	if err == nil {
-		err = errors.Join(reader.Err(), writer.Close())
+		err = errors.Join(writer.Write(record), writer.Close())
 	}
 	return file.Bytes(), err
 }

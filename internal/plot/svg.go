@@ -54,6 +54,9 @@ func (l Line) write(w *writer) {
 	if l.Dash > 0 {
 		w.printf(` stroke-dasharray="%g"`, l.Dash)
 	}
+	if len(l.Points) > fewPoints { // Round joints take most of the time of painting, and so many cannot be seen.
+		w.WriteString(` stroke-linejoin="bevel"`)
+	}
 	w.WriteString(` points="`)
 	w.points(l.Points)
 	w.WriteString(`"/>`)
