@@ -82,7 +82,7 @@ func rootCommand() *cobra.Command {
 	serve := serveCommand()
 	root.RunE = serve.RunE
 	root.Flags().AddFlagSet(serve.Flags())
-	root.AddCommand(serve, runCommand(), exportCommand(), doctorCommand())
+	root.AddCommand(serve, runCommand(), exportCommand(), gradeCommand(), gcCommand(), doctorCommand())
 	for _, command := range root.Commands() {
 		if check := command.Args; check != nil {
 			command.Args = func(command *cobra.Command, args []string) error { return usageError(check(command, args)) }
