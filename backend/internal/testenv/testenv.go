@@ -86,3 +86,13 @@ func Root(t testing.TB) string {
 	t.Helper()
 	return filepath.Dir(strings.TrimSpace(string(Run(t, "go", "env", "GOMOD"))))
 }
+
+// Mpirun returns the path of Open MPI's launcher, and lets it run as root and on too few cores for the rest of the test.
+func Mpirun(t testing.TB) string {
+	t.Helper()
+	for _, name := range []string{"OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe"} {
+		t.Setenv(name, "1")
+	}
+	t.Setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe") // as version 5 spells it
+	return Program(t, "PITH_TEST_MPIRUN", "mpirun.openmpi", "mpirun")
+}

@@ -1,0 +1,16 @@
+//go:build !linux && !darwin
+
+package mpi
+
+import (
+	"errors"
+	"os/exec"
+)
+
+func openLibrary(string) (func(name string) uintptr, error) {
+	return nil, errors.New("it runs only on Linux and macOS")
+}
+
+func invoke(uintptr, ...uintptr) int32 { panic("no library has been opened") }
+
+func leaveTerminal(*exec.Cmd) {}
