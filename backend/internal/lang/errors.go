@@ -24,6 +24,13 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// Blank stands where a student is to write an answer. Unanswered is the message of a cell that comes to it.
+const (
+	Blank      = `fail("` + blankWords + `")`
+	Unanswered = "this exercise is not answered yet; replace " + Blank + " with your code"
+	blankWords = "Write your answer here"
+)
+
 var undefined = regexp.MustCompile(`^(?:undefined: |global variable )([^ ]+)`)
 
 // frozenAdvice says what to write in place of changing a value, by how Starlark's message ends.
@@ -66,6 +73,10 @@ func explain(err error, name, source string, globals starlark.StringDict) *Error
 				where = fmt.Sprintf(" (in %s, on line %d of the cell that defines it)", frame.Name, frame.Pos.Line)
 			}
 		}
+	}
+	if strings.HasSuffix(e.Message, "fail: "+blankWords) {
+		e.Message = Unanswered + where
+		return e
 	}
 	advice := pythonAdvice(e, source)
 	if match := undefined.FindStringSubmatch(e.Message); match != nil {
