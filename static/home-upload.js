@@ -1,5 +1,6 @@
 // Uploads from the home page, by its button or by dropping. Each file has a card, and they are sent one at a time.
-import { ask, base, byId, noAnswer, refresh } from "./home.js";
+import { refresh } from "./home.js";
+import { ask, base, byId, noAnswer } from "./lists.js";
 
 let queue = Promise.resolve();
 

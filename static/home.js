@@ -1,22 +1,6 @@
 // The home page. The server draws its lists, and its forms work as they are; this sends them without leaving the page,
 // shows what came of that in place, and then takes the lists from the server again.
-
-export const base = document.documentElement.dataset.base;
-export const byId = (id) => document.getElementById(id);
-export const noAnswer = "The server does not answer. Start it again with pith serve, and open the address that it prints.";
-
-const all = (selector) => [...document.querySelectorAll(selector)];
-const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-
-// ask returns the server's answer, with its status. A refusal has a title and a text.
-export async function ask(address, options) {
-  try {
-    const response = await fetch(address, { ...options, headers: { Accept: "application/json" } });
-    return { ...(await response.json()), ok: response.ok, status: response.status };
-  } catch {
-    return { ok: false, title: "That did not work", text: noAnswer };
-  }
-}
+import { all, ask, base, byId, filter, notify } from "./lists.js";
 
 // The lists.
 
@@ -28,12 +12,6 @@ function ago(date) {
   if (seconds < -60 || seconds > 7 * 86400) return date.toLocaleDateString("en-GB", { dateStyle: "medium" });
   const [unit, length] = spans.find(([, length]) => seconds >= length) ?? [];
   return unit ? relative.format(-Math.floor(seconds / length), unit) : "just now";
-}
-
-function filter() {
-  const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-  const words = plain(byId("filter").value).split(/\s+/);
-  for (const row of all("[data-words]")) row.hidden = !words.every((word) => plain(row.dataset.words).includes(word));
 }
 
 // A data folder takes a while to add up, so each is asked about once, and one at a time.
@@ -79,20 +57,6 @@ export async function refresh() {
 // The actions.
 
 const running = 423;
-let noticeTimer;
-
-// notify says something at the foot of the page, with a button if there is an offer. Only plain good news fades.
-function notify(text, { failed, offer, accept, lasting = failed || offer } = {}) {
-  const notice = byId("notice");
-  const dismiss = () => notice.replaceChildren();
-  const offered = offer ? [make("button", { textContent: offer, onclick: () => (dismiss(), accept()) })] : [];
-  notice.classList.toggle("failed", Boolean(failed));
-  notice.replaceChildren(make("span", { textContent: text }), ...offered, make("button", { textContent: "×", ariaLabel: "Dismiss", onclick: dismiss }));
-  offered[0]?.focus();
-  clearTimeout(noticeTimer);
-  if (!lasting) noticeTimer = setTimeout(dismiss, 6000);
-}
-
 let acting = false;
 
 // act sends an action, and shows what came of it. A form may name the element for its errors, or open the notebook.
@@ -147,21 +111,6 @@ addEventListener("click", (event) => {
 });
 renaming.querySelector("[type=button]").onclick = () => byId("rename").close();
 for (const form of all("[data-errors]")) form.oninput = () => (byId(form.dataset.errors).textContent = "");
-
-byId("filter").oninput = filter;
-byId("filter").onkeydown = ({ key, target }) => {
-  if (key === "Enter" && target.value) document.querySelector("[data-words]:not([hidden]) :is(a, button)")?.focus();
-};
-addEventListener("keydown", (event) => {
-  if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, select")) {
-    event.preventDefault();
-    byId("filter").select();
-  }
-});
-
-const themes = all("#theme button");
-for (const choice of themes) choice.onclick = () => pithLook.set("theme", choice.value);
-byId("theme").onbeforetoggle = () => themes.forEach((choice) => (choice.ariaPressed = choice.value === pithLook.get("theme")));
 
 // The lists are taken again when the page is come back to, and now and then while a notebook runs.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

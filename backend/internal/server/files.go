@@ -57,8 +57,11 @@ func (s *Server) existingNotebook(name string) (string, error) {
 }
 
 // currentText returns what a notebook's file holds, or will once its edits are saved.
-func (s *Server) currentText(file string) (string, error) {
-	if open := s.openedAt(file); open != nil {
+func (s *Server) currentText(file string) (string, error) { return textOf(s.openedAt(file), file) }
+
+// textOf is currentText for a file's session, which may be nil.
+func textOf(open *session, file string) (string, error) {
+	if open != nil {
 		open.mu.Lock()
 		defer open.mu.Unlock()
 		if open.disk.edited {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -40,14 +41,46 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !s.knowsOrigin(r):
 		s.refuse(w, r, problem{http.StatusForbidden, "Request from another site",
 			"Pith answers only its own pages. If it is behind a proxy, start it with --url and the public address."})
+	case s.student != nil:
+		s.serveStudent(w, r)
 	case strings.HasPrefix(r.URL.Path, s.options.BasePath+sharedPath):
 		s.serveReader(w, r)
-	case r.URL.Path != s.options.BasePath+healthPath && !s.authenticate(w, r):
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		s.refuse(w, r, problem{http.StatusUnauthorized, "This workbench needs its token",
-			"Open the address that pith serve printed, or paste the token from the end of that address."})
-	default:
+	case r.URL.Path == s.options.BasePath+healthPath || s.authenticate(w, r, s.key.Load()):
 		s.mux.ServeHTTP(w, r)
+	default:
+		s.askForToken(w, r)
+	}
+}
+
+// askForToken gives one answer for a whole class, so that it does not tell who is in it.
+func (s *Server) askForToken(w http.ResponseWriter, r *http.Request) {
+	p := problem{http.StatusUnauthorized, "This workbench needs its token",
+		"Open the address that pith serve printed, or paste the token from the end of that address."}
+	if s.options.Class != nil {
+		p.Title, p.Text = "This page needs your private link",
+			"Open the whole link that you were given. If that brings you here, it has been revoked: ask your instructor for a new one."
+	}
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	s.refuse(w, r, p)
+}
+
+// key is a token, for as long as it holds.
+type key struct {
+	// digest is empty if there is no token.
+	digest string
+	valid  context.Context
+	revoke context.CancelFunc
+}
+
+// SetToken replaces the token. If it is empty, no token is right. A student's requests and sockets that came with the
+// old one end.
+func (s *Server) SetToken(token string) {
+	k := &key{}
+	if k.valid, k.revoke = context.WithCancel(context.Background()); token != "" {
+		k.digest = digest(token)
+	}
+	if old := s.key.Swap(k); old != nil {
+		old.revoke()
 	}
 }
 
@@ -76,10 +109,10 @@ func (s *Server) knowsOrigin(r *http.Request) bool {
 }
 
 // authenticate reports whether a request has the token or the cookie, and gives the cookie for the token.
-func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) bool {
-	want := digest(s.options.Token)
-	matches := func(got string) bool { return subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1 }
-	// Browsers share cookies between ports, so each port has a name of its own.
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request, k *key) bool {
+	want := k.digest
+	matches := func(got string) bool { return want != "" && subtle.ConstantTimeCompare([]byte(got), []byte(want)) == 1 }
+	// Browsers share cookies between ports, so each port has a name of its own. The servers of a class differ in Path.
 	name := "pith-" + (&url.URL{Host: r.Host}).Port()
 
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")

@@ -140,6 +140,9 @@ func (s *Server) makeLink(w http.ResponseWriter, r *http.Request) error {
 		if s.secretOf(file) != "" {
 			return nil
 		}
+		if err := s.mayShare(file); err != nil {
+			return err
+		}
 		return s.pointLink(strings.ToLower(rand.Text()), file)
 	})
 }

@@ -16,7 +16,12 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.ParseFS(templateFiles, "templates/*.html"))
+var templates = Templates()
+
+// Templates returns a new set of the pages and of the parts that they share, to which pages for Answer can be added.
+func Templates() *template.Template {
+	return template.Must(template.ParseFS(templateFiles, "templates/*.html"))
+}
 
 // NotBuilt says what to do about a pith that was compiled without its page.
 const NotBuilt = "This pith was built without its page (static/built/app.wasm). Build it with make, not with go build alone."
@@ -26,6 +31,9 @@ type problem struct {
 	Status      int
 	Title, Text string
 }
+
+// Problem returns an error that a route answers with this status.
+func Problem(status int, title, text string) error { return problem{status, title, text} }
 
 func (p problem) Error() string { return p.Title + ": " + p.Text }
 
@@ -51,13 +59,28 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	}
 }
 
+// Answer sends a value as JSON to a script that asks for that, and otherwise draws it with a page of a set that began
+// as Templates. Without a page, it is always JSON.
+func (s *Server) Answer(w http.ResponseWriter, r *http.Request, page *template.Template, value any) {
+	if page == nil || wantsJSON(r) {
+		sendJSON(w, http.StatusOK, value)
+	} else {
+		s.draw(w, r, http.StatusOK, page, value)
+	}
+}
+
 func (s *Server) render(w http.ResponseWriter, r *http.Request, status int, name string, page any) {
+	s.draw(w, r, status, templates.Lookup(name), page)
+}
+
+func (s *Server) draw(w http.ResponseWriter, r *http.Request, status int, t *template.Template, page any) {
 	nonce, base := w.Header().Get(nonceHeader), s.baseOf(r)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
 	// This fails only when the browser has gone.
-	_ = templates.ExecuteTemplate(w, name, map[string]any{
+	_ = t.Execute(w, map[string]any{
 		"Base": base, "Static": base + "/static/" + s.assets.build, "Nonce": nonce, "ReadOnly": readOnly(r), "Page": page,
+		"Class": s.placeInClass(r),
 	})
 }
 

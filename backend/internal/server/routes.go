@@ -42,20 +42,36 @@ var routes = []struct {
 	}, nil},
 }
 
-func (s *Server) register() {
-	answer := func(serve handler) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			if err := serve(s, w, r); err != nil {
-				s.refuse(w, r, err)
-			}
+// Routes returns the method and the pattern of each route that every server has, such as "GET /files/{path...}".
+func Routes() (all []string) {
+	for _, r := range routes {
+		all = append(all, r.method+" "+r.pattern)
+	}
+	return all
+}
+
+// Handle adds a route for the holder of the token. If serve fails, the error is shown.
+func (s *Server) Handle(method, pattern string, serve func(http.ResponseWriter, *http.Request) error) {
+	s.mux.Handle(method+" "+s.options.BasePath+pattern, s.answer(func(_ *Server, w http.ResponseWriter, r *http.Request) error {
+		return serve(w, r)
+	}))
+}
+
+func (s *Server) answer(serve handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := serve(s, w, r); err != nil {
+			s.refuse(w, r, err)
 		}
 	}
+}
+
+func (s *Server) register() {
 	s.mux, s.readerMux = http.NewServeMux(), http.NewServeMux()
-	s.readerMux.Handle("/", answer(func(*Server, http.ResponseWriter, *http.Request) error { return errNotShared }))
+	s.readerMux.Handle("/", s.answer(func(*Server, http.ResponseWriter, *http.Request) error { return errNotShared }))
 	for _, r := range routes {
-		s.mux.Handle(r.method+" "+s.options.BasePath+r.pattern, answer(r.owner))
+		s.mux.Handle(r.method+" "+s.options.BasePath+r.pattern, s.answer(r.owner))
 		if r.reader != nil {
-			s.readerMux.Handle(r.method+" "+s.options.BasePath+sharedPath+"{secret}"+r.pattern, answer(r.reader))
+			s.readerMux.Handle(r.method+" "+s.options.BasePath+sharedPath+"{secret}"+r.pattern, s.answer(r.reader))
 		}
 	}
 }

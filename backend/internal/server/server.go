@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pith/backend/internal/worker"
@@ -57,6 +58,8 @@ type Options struct {
 	Hosts []string
 	// Remote admits any IP address as the Host, and not only a loopback one.
 	Remote bool
+	// Class is set for the server of a class's instructor.
+	Class *Class
 }
 
 // pace holds a session's delays. Tests shorten them.
@@ -78,6 +81,11 @@ type Server struct {
 	limits         uploadLimits
 	// uploading counts the uploads that would leave something behind if the program ended now.
 	uploading sync.WaitGroup
+	key       atomic.Pointer[key]
+	// student is set for a server that ForStudent made.
+	student *student
+	// activities has a stamped for each file that StoredActivity was asked about.
+	activities sync.Map
 
 	// mu guards the maps. It is also held while a notebook's file or its link is made, moved or removed, so that no
 	// request finds that half done.
@@ -91,8 +99,20 @@ func New(options Options) (*Server, error) {
 	if options.Token == "" {
 		return nil, errors.New("the server needs a token")
 	}
+	assets, err := loadAssets(options.Static)
+	if err != nil {
+		return nil, err
+	}
+	if options.Remote || options.PublicURL != nil {
+		go assets.packed(programFile) // So that the first visitor does not wait for it.
+	}
+	return newServer(options, assets)
+}
+
+func newServer(options Options, assets *assets) (*Server, error) {
 	s := &Server{
 		options:  options,
+		assets:   assets,
 		pace:     pace{send: 30 * time.Millisecond, grow: growthPause(), sync: 500 * time.Millisecond, idle: 30 * time.Minute},
 		limits:   usualLimits,
 		readers:  map[string]audience{},
@@ -105,12 +125,7 @@ func New(options Options) (*Server, error) {
 	if s.files, err = workspace.NewGuard(options.Worker.Workspace, options.Worker.Workspace, nil); err != nil {
 		return nil, err
 	}
-	if s.assets, err = loadAssets(options.Static); err != nil {
-		return nil, err
-	}
-	if options.Remote || options.PublicURL != nil {
-		go s.assets.packed(programFile) // So that the first visitor does not wait for it.
-	}
+	s.SetToken(options.Token)
 	s.register()
 	return s, nil
 }

@@ -1,0 +1,125 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// Class is what the servers of a class know of it.
+type Class struct {
+	// Page is the path of the instructor's page.
+	Page string
+	// HasSecrets reports whether a notebook holds something that students must not see.
+	HasSecrets func(text string) bool
+}
+
+// student is whom a server of a class belongs to.
+type student struct {
+	name       string
+	instructor *Server
+
+	mu      sync.Mutex
+	sockets int
+	seen    time.Time
+}
+
+// ForStudent returns a student's server, which shares the page's files with the instructor's, and admits the
+// instructor too. Its token may be empty.
+func (s *Server) ForStudent(name string, options Options) (*Server, error) {
+	made, err := newServer(options, s.assets)
+	if err == nil {
+		made.student = &student{name: name, instructor: s}
+	}
+	return made, err
+}
+
+// SetStudent changes the name of a server's student.
+func (s *Server) SetStudent(name string) {
+	s.student.mu.Lock()
+	defer s.student.mu.Unlock()
+	s.student.name = name
+}
+
+// visitKey marks the context of a request that the instructor makes to a student's server.
+type visitKey struct{}
+
+// serveStudent is the guard's last check on a student's server, where no route is open to all. A link is judged by its
+// own token, so that a revoked one fails in the instructor's browser too.
+func (s *Server) serveStudent(w http.ResponseWriter, r *http.Request) {
+	instructor, k := s.student.instructor, s.key.Load()
+	switch {
+	case !r.URL.Query().Has("token") && instructor.authenticate(w, r, instructor.key.Load()):
+		s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, true)))
+	case s.authenticate(w, r, k):
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(k.valid, func() {
+			cancel()
+			// A transfer that is under way heeds only these. They fail on a connection that is closed already.
+			connection := http.NewResponseController(w)
+			_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now())
+		})()
+		sockets := 0
+		if r.URL.Path == s.options.BasePath+"/ws" {
+			sockets = 1
+		}
+		s.student.see(sockets)
+		defer s.student.see(-sockets)
+		s.mux.ServeHTTP(w, r.WithContext(ctx))
+	default:
+		instructor.askForToken(w, r)
+	}
+}
+
+func (s *student) see(moreSockets int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sockets, s.seen = s.sockets+moreSockets, time.Now()
+}
+
+// Presence reports whether a server's student has a notebook open, and when their last request came or ended.
+func (s *Server) Presence() (connected bool, seen time.Time) {
+	s.student.mu.Lock()
+	defer s.student.mu.Unlock()
+	return s.student.sockets > 0, s.student.seen
+}
+
+// place is what a page shows of its class.
+type place struct {
+	// Student is whose server it is, and Page is where the class is, for the instructor alone.
+	Student, Page string
+}
+
+func (s *Server) placeInClass(r *http.Request) (p place) {
+	if s.options.Class == nil || readOnly(r) {
+		return p
+	}
+	if s.student == nil || r.Context().Value(visitKey{}) != nil {
+		p.Page = s.options.Class.Page
+	}
+	if s.student != nil {
+		s.student.mu.Lock()
+		defer s.student.mu.Unlock()
+		p.Student = s.student.name
+	}
+	return p
+}
+
+// mayShare refuses the read-only links that would show a student another's work or the solutions. It is called with
+// the server's lock.
+func (s *Server) mayShare(file string) error {
+	if s.student != nil {
+		return problem{http.StatusForbidden, "No link can be made", "In a class, only you and your instructor can open your notebooks."}
+	}
+	if s.options.Class == nil {
+		return nil
+	}
+	text, err := textOf(s.sessions[file], file)
+	if err == nil && s.options.Class.HasSecrets(text) {
+		return problem{http.StatusForbidden, "This notebook holds solutions",
+			"A link would show them. Hand it out from the class's page, or share a duplicate without the marked parts."}
+	}
+	return err
+}
