@@ -9,12 +9,16 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"gorgonia.org/tensor"
 )
 
 // Limit is the most values that an operation will make.
 const Limit = 1 << 27
+
+// MostAxes is the most axes that an array may be given.
+const MostAxes = 16
 
 // Array is a row-major array of at least one value. One with no axes is a single number.
 type Array struct {
@@ -62,11 +66,7 @@ func (a *Array) AsWhole(whole bool) *Array {
 
 // Slice returns the parts at the given places along the first axis.
 func (a *Array) Slice(places []int) *Array {
-	var values []float64
-	for _, i := range places {
-		values = append(values, a.Index(i).Values()...)
-	}
-	return New(append([]int{len(places)}, a.shape[1:]...), values).AsWhole(a.whole)
+	return a.pick(places, 0)
 }
 
 // Index returns the part at a place along the first axis.
@@ -107,11 +107,8 @@ func (a *Array) Map(f func(float64) float64) (*Array, error) {
 
 // gather returns the values met by walking a shape in row-major order, with a stride for each axis.
 func (a *Array) gather(shape, strides []int) []float64 {
-	source, size := a.Values(), 1
-	for _, side := range shape {
-		size *= side
-	}
-	values, place, at := make([]float64, size), make([]int, len(shape)), 0
+	source := a.Values()
+	values, place, at := make([]float64, count(shape)), make([]int, len(shape)), 0
 	for i := range values {
 		values[i] = source[at]
 		for axis := len(shape) - 1; axis >= 0; axis-- {
@@ -127,28 +124,52 @@ func (a *Array) gather(shape, strides []int) []float64 {
 
 func (a *Array) strides() []int { return tensor.Shape(a.shape).CalcStrides() }
 
-// Combine applies a function to the pairs of values of two arrays. Their shapes are aligned at the last axis, and a
-// side of 1 stretches to match the other.
-func Combine(a, b *Array, f func(x, y float64) float64) (*Array, error) {
-	rank, size := max(len(a.shape), len(b.shape)), 1
-	shape := slices.Repeat([]int{1}, rank)
-	strides := [2][]int{make([]int, rank), make([]int, rank)}
-	for i, operand := range []*Array{a, b} {
+// broadcast returns the shape that arrays have together. Their shapes are aligned at the last axis, and a side of 1
+// stretches to match the others.
+func broadcast(operands ...*Array) ([]int, error) {
+	var shape []int
+	var names []string
+	for _, operand := range operands {
+		names = append(names, fmt.Sprint(operand.shape))
+	}
+	size := 1
+	for _, operand := range operands {
+		for len(shape) < len(operand.shape) {
+			shape = slices.Insert(shape, 0, 1)
+		}
 		for axis, side := range operand.shape {
-			at := axis + rank - len(operand.shape)
-			if side == 1 {
+			at := axis + len(shape) - len(operand.shape)
+			if side == 1 || side == shape[at] {
 				continue
-			} else if shape[at] != 1 && shape[at] != side {
-				return nil, fmt.Errorf("the shapes %v and %v do not match: from the last axis on, sides must be equal or 1", a.shape, b.shape)
+			} else if shape[at] != 1 {
+				return nil, fmt.Errorf("the shapes %s do not match: from the last axis on, sides must be equal or 1", strings.Join(names, " and "))
+			} else if side > Limit/size {
+				return nil, fmt.Errorf("the shapes %s would make more than %d values", strings.Join(names, " and "), Limit)
 			}
-			size *= side / shape[at]
-			shape[at], strides[i][at] = side, operand.strides()[axis]
+			shape[at], size = side, size*side
 		}
 	}
-	if size > Limit {
-		return nil, fmt.Errorf("the shapes %v and %v would make more than %d values", a.shape, b.shape, Limit)
+	return shape, nil
+}
+
+// stretched returns a copy of the values in a shape that broadcast gave.
+func (a *Array) stretched(shape []int) []float64 {
+	strides := make([]int, len(shape))
+	for axis, stride := range a.strides() {
+		if a.shape[axis] > 1 {
+			strides[axis+len(shape)-len(a.shape)] = stride
+		}
 	}
-	xs, ys := a.gather(shape, strides[0]), b.gather(shape, strides[1])
+	return a.gather(shape, strides)
+}
+
+// Combine applies a function to the pairs of values of two arrays, which are broadcast.
+func Combine(a, b *Array, f func(x, y float64) float64) (*Array, error) {
+	shape, err := broadcast(a, b)
+	if err != nil {
+		return nil, err
+	}
+	xs, ys := a.stretched(shape), b.stretched(shape)
 	for i := range xs {
 		xs[i] = f(xs[i], ys[i])
 	}
@@ -206,7 +227,11 @@ func Std(values []float64) float64 {
 }
 
 // ArgMax returns the place of the first largest value, or of the first NaN.
-func ArgMax(values []float64) float64 {
-	largest := slices.Max(values)
-	return float64(slices.IndexFunc(values, func(v float64) bool { return v == largest || math.IsNaN(v) }))
+func ArgMax(values []float64) float64 { return placeOf(values, slices.Max(values)) }
+
+// ArgMin returns the place of the first smallest value, or of the first NaN.
+func ArgMin(values []float64) float64 { return placeOf(values, slices.Min(values)) }
+
+func placeOf(values []float64, extreme float64) float64 {
+	return float64(slices.IndexFunc(values, func(v float64) bool { return v == extreme || math.IsNaN(v) }))
 }

@@ -20,8 +20,9 @@ var results = map[string]string{
 	"plot":       "plot hist",
 	"table":      "table compare profile program analyze model.layers model.sparsity model.history model.curve model.candidates plot.table",
 	"tensor": "tensor evaluation.confusion prediction.logits tensor.abs tensor.round tensor.sqrt tensor.clip tensor.gt tensor.lt " +
-		"tensor.eq tensor.reshape",
-	"list": "data.classes data.problems model.classes model.lineage model.checkpoints table.columns table.rows tensor.tolist",
+		"tensor.eq tensor.reshape tensor.exp tensor.log tensor.floor tensor.ceil tensor.sign tensor.pow tensor.ge tensor.le tensor.ne " +
+		"tensor.where tensor.flatten tensor.transpose tensor.pad tensor.sort tensor.argsort tensor.cumsum activations",
+	"list": "data.classes data.val_labels data.problems model.classes model.lineage model.checkpoints table.columns table.rows tensor.tolist",
 	"dict": "model.weights model.best_metrics",
 }
 

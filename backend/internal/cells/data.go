@@ -84,6 +84,7 @@ func (d *dataValue) class() class {
 		attributes: []attribute{
 			{"train_count", "The number of training images.", func() any { return d.Train.Count() }},
 			{"val_count", "The number of validation images.", func() any { return d.Val.Count() }},
+			{"val_labels", "The label of each validation image, as a list in the order that `predict` uses.", func() any { return d.Val.Labels }},
 			{"classes", "The name of each label.", func() any { return d.Classes }},
 			{"shape", "(channels, height, width).", func() any { return toTuple(d.Shape().C, d.Shape().H, d.Shape().W) }},
 			{"problems", "A string for each file that was skipped.", func() any { return d.Problems }},

@@ -24,7 +24,7 @@ func sections() []section {
 		{"Compressing", []*function{quantizeFunction(), fakeQuantizeFunction(), freezeFunction(), pruneFunction(), sparsifyFunction(), clusterFunction(), analyzeFunction(), compressFunction()}},
 		{"Looking inside", slices.Concat(modelViewFunctions(), dataViewFunctions())},
 		{"Showing and saving", slices.Concat([]*function{exportFunction(), reportFunction(), showFunction(), tableFunction()}, plotFunctions(),
-			[]*function{tensorFunction(), paramFunction(), checkFunction()})},
+			[]*function{tensorFunction(), paramFunction(), checkFunction(), matchesFunction()})},
 	}
 }
 

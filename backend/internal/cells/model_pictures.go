@@ -154,11 +154,11 @@ func runFeatureMaps(c *cell, a arguments) (any, error) {
 	} else if !slices.Contains(m.valueNames(), name) {
 		return nil, m.noSuchLayer("layer", name, m.valueNames())
 	}
-	image, of, err := c.oneImage(m, a.values["images"], get[int](a, "index"))
+	image, of, err := c.oneImage("feature_maps", m, a.values["images"], get[int](a, "index"))
 	if err != nil {
 		return nil, err
 	}
-	maps, err := c.tap(m, image, name)
+	maps, err := c.tap("feature_maps", m, image, name)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +176,7 @@ func runFeatureMaps(c *cell, a arguments) (any, error) {
 }
 
 // oneImage fits a picture's file or a validation image to a model, and says which it is.
-func (c *cell) oneImage(m *modelValue, source any, index int) (image *data.Images, words string, err error) {
+func (c *cell) oneImage(function string, m *modelValue, source any, index int) (image *data.Images, words string, err error) {
 	d, isData := source.(*dataValue)
 	switch {
 	case !isData && index > 0:
@@ -187,7 +187,7 @@ func (c *cell) oneImage(m *modelValue, source any, index int) (image *data.Image
 	case index >= d.Val.Count():
 		return nil, "", fmt.Errorf("index is %d, but the data's %d validation images are counted from 0", index, d.Val.Count())
 	}
-	image, err = c.fitUnlabelled("feature_maps", d.Val.Pick([]int{index}), m)
+	image, err = c.fitUnlabelled(function, d.Val.Pick([]int{index}), m)
 	return image, fmt.Sprintf("validation image %d (%s)", index, d.Classes[d.Val.Labels[index]]), err
 }
 
@@ -202,7 +202,7 @@ func (c *cell) fitUnlabelled(function string, images *data.Images, m *modelValue
 }
 
 // tap returns a value of a model for some images, as (N,H,W,C).
-func (c *cell) tap(m *modelValue, images *data.Images, value string) (*model.Tensor, error) {
+func (c *cell) tap(function string, m *modelValue, images *data.Images, value string) (*model.Tensor, error) {
 	const name = "maps"
 	request := store.Request{Function: "feature_maps", Revision: featureMapsRevision, Arguments: map[string]any{
 		"model": m.hash(), "images": images.Hash(), "layer": value,
@@ -222,7 +222,7 @@ func (c *cell) tap(m *modelValue, images *data.Images, value string) (*model.Ten
 	if err != nil {
 		return nil, err
 	} else if found {
-		c.noteStored("feature_maps", result)
+		c.noteStored(function, result)
 	}
 	tensors, _, err := safetensors.Decode(result.Files[mapsFile])
 	if t := tensors[name]; err == nil && (t == nil || len(t.Shape) != 4 || len(t.F32) == 0) {

@@ -9,7 +9,7 @@ import (
 )
 
 func modelViewFunctions() []*function {
-	return []*function{diffFunction(), histogramsFunction(), filtersFunction(), featureMapsFunction(), masksFunction()}
+	return []*function{diffFunction(), histogramsFunction(), filtersFunction(), featureMapsFunction(), activationsFunction(), masksFunction()}
 }
 
 var layerNameKind = text("the name of a layer")

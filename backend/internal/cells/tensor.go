@@ -53,13 +53,24 @@ func (t *tensorValue) show(c *cell) error {
 func (o tensorObject) Len() int                   { return o.array().Shape()[0] }
 func (o tensorObject) Index(i int) starlark.Value { return o.session.toValue(o.array().Index(i)) }
 
-func (o tensorObject) Iterate() starlark.Iterator {
-	parts := make(starlark.Tuple, o.Len())
-	for i := range parts {
-		parts[i] = o.Index(i)
-	}
-	return parts.Iterate()
+func (o tensorObject) Iterate() starlark.Iterator { return &tensorParts{tensor: o} }
+
+// tensorParts makes each part only when a loop gets to it.
+type tensorParts struct {
+	tensor tensorObject
+	next   int
 }
+
+func (p *tensorParts) Next(part *starlark.Value) bool {
+	if p.next == p.tensor.Len() {
+		return false
+	}
+	*part = p.tensor.Index(p.next)
+	p.next++
+	return true
+}
+
+func (p *tensorParts) Done() {}
 
 func (o tensorObject) Slice(start, end, step int) starlark.Value {
 	var places []int
@@ -130,24 +141,26 @@ func tensorFunction() *function {
 		name:   "tensor",
 		help:   "Returns a tensor of floats.",
 		params: []parameter{{"list", is[starlark.Indexable]("a list"), "Numbers, or lists of one shape."}},
-		run: func(_ *cell, a arguments) (any, error) {
-			const deepest = 16
-			var shape []int
-			size, list := 1, get[starlark.Value](a, "list")
-			for v := list; isList(v); v = v.(starlark.Indexable).Index(0) {
-				side := starlark.Len(v)
-				if side == 0 || side > array.Limit/size || len(shape) == deepest {
-					return nil, fmt.Errorf("list must hold 1 to %d numbers, in at most %d axes", array.Limit, deepest)
-				}
-				shape, size = append(shape, side), size*side
-			}
-			values, err := flatten(nil, list, shape)
-			if err != nil {
-				return nil, err
-			}
-			return array.New(shape, values), nil
-		},
+		run:    func(_ *cell, a arguments) (any, error) { return arrayOf(get[starlark.Value](a, "list")) },
 	}
+}
+
+// arrayOf returns the numbers of nested lists. It finds their shape from the first items, before it copies any.
+func arrayOf(list starlark.Value) (*array.Array, error) {
+	var shape []int
+	size := 1
+	for v := list; isList(v); v = v.(starlark.Indexable).Index(0) {
+		side := starlark.Len(v)
+		if side == 0 || side > array.Limit/size || len(shape) == array.MostAxes {
+			return nil, fmt.Errorf("list must hold 1 to %d numbers, in at most %d axes", array.Limit, array.MostAxes)
+		}
+		shape, size = append(shape, side), size*side
+	}
+	values, err := flatten(nil, list, shape)
+	if err != nil {
+		return nil, err
+	}
+	return array.New(shape, values), nil
 }
 
 func isList(v starlark.Value) bool {

@@ -10,8 +10,10 @@ import (
 	"pith/backend/internal/array"
 )
 
+// placeKind takes an axis, a side or a place. What is in range depends on the tensor, which says so itself.
+var placeKind = kind{wants: "a whole number", convert: whole(-array.Limit, array.Limit).convert}
+
 func (t *tensorValue) class() class {
-	axis := kind{wants: "a whole number", convert: whole(-array.Limit, array.Limit).convert}
 	return class{
 		name: "tensor",
 		help: "An array of numbers that never changes. `+`, `-`, `*`, `/`, `//` and `%` work value by value, and broadcast as in NumPy. " +
@@ -21,10 +23,16 @@ func (t *tensorValue) class() class {
 			{"shape", "The length of each axis, as a tuple.", func() any { return toTuple(t.Shape()...) }},
 			{"size", "The number of values.", func() any { return len(t.Values()) }},
 		},
-		methods: []*function{
+		methods: append([]*function{
 			t.mapping("abs", "The absolute values.", math.Abs, true),
 			t.mapping("round", "The nearest whole numbers, with ties to the even one.", math.RoundToEven, true),
 			t.mapping("sqrt", "The square roots.", math.Sqrt, false),
+			t.mapping("exp", "e to the power of each value.", math.Exp, false),
+			t.mapping("log", "The natural logarithms.", math.Log, false),
+			t.mapping("floor", "The values, rounded down.", math.Floor, true),
+			t.mapping("ceil", "The values, rounded up.", math.Ceil, true),
+			t.mapping("sign", "1 for a value above zero, -1 for one below, and 0 for zero.", signOf, true),
+			t.pairing("pow", "Each value to the power of `other`.", math.Pow),
 			{
 				name: "clip", help: "The values, brought within the bounds.",
 				params: []parameter{{"min=None", optional(operandKind), ""}, {"max=None", optional(operandKind), ""}},
@@ -33,27 +41,28 @@ func (t *tensorValue) class() class {
 			t.comparison("gt", "1 where the value is greater than `other`, and 0 elsewhere.", func(x, y float64) bool { return x > y }),
 			t.comparison("lt", "1 where the value is less than `other`, and 0 elsewhere.", func(x, y float64) bool { return x < y }),
 			t.comparison("eq", "1 where the value equals `other`, and 0 elsewhere.", func(x, y float64) bool { return x == y }),
-			t.reduction("sum", "The sum along an axis, a list of axes, or all. `keepdims` leaves each as a side of 1.", axis, array.Sum),
-			t.reduction("mean", "The mean, likewise.", axis, array.Mean),
-			t.reduction("std", "The standard deviation of the population, likewise.", axis, array.Std),
-			t.reduction("min", "The least value, likewise.", axis, slices.Min[[]float64]),
-			t.reduction("max", "The greatest value, likewise.", axis, slices.Max[[]float64]),
-			t.reduction("argmax", "The place of the first greatest value, likewise.", axis, array.ArgMax),
+			t.comparison("ge", "1 where the value is at least `other`, and 0 elsewhere.", func(x, y float64) bool { return x >= y }),
+			t.comparison("le", "1 where the value is at most `other`, and 0 elsewhere.", func(x, y float64) bool { return x <= y }),
+			t.comparison("ne", "1 where the value differs from `other`, and 0 elsewhere.", func(x, y float64) bool { return x != y }),
 			{
-				name: "reshape", help: "The same values in another shape, given as sides or as one list. One side may be -1.",
-				params: []parameter{{"*shape", kind{wants: "whole numbers", convert: func(v starlark.Value) (any, bool) {
-					if sides, ok := v.(starlark.Tuple); ok && len(sides) == 1 && isList(sides[0]) {
-						v = sides[0]
-					}
-					return listOf("", axis, 0).convert(v)
-				}}, ""}},
-				run: func(_ *cell, a arguments) (any, error) { return t.Reshape(getList[int](a, "shape")) },
+				name: "where", help: "Its values where `condition` is not 0, and those of `other` elsewhere.",
+				params: []parameter{{"condition", operandKind, ""}, {"other", operandKind, ""}},
+				run: func(_ *cell, a arguments) (any, error) {
+					return array.Where(get[*array.Array](a, "condition"), t.Array, get[*array.Array](a, "other"))
+				},
 			},
+			t.reduction("sum", "The sum along an axis, a list of axes, or all. `keepdims` leaves each as a side of 1.", array.Sum),
+			t.reduction("mean", "The mean, likewise.", array.Mean),
+			t.reduction("std", "The standard deviation of the population, likewise.", array.Std),
+			t.reduction("min", "The least value, likewise.", slices.Min[[]float64]),
+			t.reduction("max", "The greatest value, likewise.", slices.Max[[]float64]),
+			t.reduction("argmax", "The place of the first greatest value, likewise.", array.ArgMax),
+			t.reduction("argmin", "The place of the first least value, likewise.", array.ArgMin),
 			{
 				name: "tolist", help: "The values as nested lists.",
 				run: func(*cell, arguments) (any, error) { return nested(t.Shape(), t.Values(), t.Whole()), nil },
 			},
-		},
+		}, t.axisMethods()...),
 	}
 }
 
@@ -68,19 +77,31 @@ func (t *tensorValue) mapping(name, help string, f func(float64) float64, keepsW
 	}}
 }
 
-func (t *tensorValue) comparison(name, help string, holds func(x, y float64) bool) *function {
+func signOf(x float64) float64 {
+	if x == 0 || math.IsNaN(x) {
+		return x
+	}
+	return math.Copysign(1, x)
+}
+
+// pairing declares a method that works on each value and its partner in another tensor.
+func (t *tensorValue) pairing(name, help string, f func(x, y float64) float64) *function {
 	return &function{
 		name: name, help: help, params: []parameter{{"other", operandKind, ""}},
 		run: func(_ *cell, a arguments) (any, error) {
-			return array.Combine(t.Array, get[*array.Array](a, "other"), func(x, y float64) float64 { return indicator(holds(x, y)) })
+			return array.Combine(t.Array, get[*array.Array](a, "other"), f)
 		},
 	}
 }
 
-func (t *tensorValue) reduction(name, help string, axis kind, f func([]float64) float64) *function {
+func (t *tensorValue) comparison(name, help string, holds func(x, y float64) bool) *function {
+	return t.pairing(name, help, func(x, y float64) float64 { return indicator(holds(x, y)) })
+}
+
+func (t *tensorValue) reduction(name, help string, f func([]float64) float64) *function {
 	return &function{
 		name: name, help: help,
-		params:  []parameter{{"axis=None", either(axis, listOf("a list of them", axis, 1), none), ""}},
+		params:  []parameter{{"axis=None", either(placeKind, axesKind, none), ""}},
 		options: []parameter{{"keepdims=False", boolean, ""}},
 		run: func(_ *cell, a arguments) (any, error) {
 			var axes []int
@@ -93,7 +114,7 @@ func (t *tensorValue) reduction(name, help string, axis kind, f func([]float64) 
 			if err != nil {
 				return nil, err
 			}
-			return reduced.AsWhole(name == "argmax" || t.Whole() && name != "mean" && name != "std"), nil
+			return reduced.AsWhole(name == "argmax" || name == "argmin" || t.Whole() && name != "mean" && name != "std"), nil
 		},
 	}
 }

@@ -38,16 +38,17 @@ var certainHabits = []habit{
 	{`has no \.(item|numpy|detach)\b`, `\.(?:item|numpy|detach)\(`, "a single value is a plain number already, and t.tolist() gives the others"},
 	{`has no \.(view|numel)\b`, `\.(?:view|numel)\(`, "write t.reshape(2, -1) for another shape, and t.size for the number of values"},
 	{`index: got tuple|^syntax error`, `[\w)\]](\[)[^][(){}]*,\s*[-\d]*:`, oneAxis},
-	{`has no \.(sort|reverse)\b`, `\.(?:sort|reverse)\(`, "write xs = sorted(xs) or xs = reversed(xs)"},
+	{`has no \.reverse\b`, `\.reverse\(`, "write xs = reversed(xs)"},
+	{`has no \.sort\b`, `^\s*\w+(\.sort\()(?:\)\s*$|key|reverse)`, "nothing is sorted in place; write xs = sorted(xs), or t = t.sort() for a tensor"},
 }
 
 // habits lists the rest. The first that applies is taken.
 var habits = []habit{
 	{`got '\*\*'`, `\{\s*(\*\*)`, "write a | b to merge dicts"},
-	{`got '\*\*'`, `[\w)\]]\s*(\*\*)`, "there is no ** operator; write math.pow(x, y), t * t for a tensor, or 1 << n for a whole power of two"},
+	{`got '\*\*'`, `[\w)\]]\s*(\*\*)`, "there is no ** operator; write math.pow(x, y), t.pow(y) for a tensor, or 1 << n for a whole power of two"},
 	{`^undefined: pow\b`, ``, "write math.pow(x, y), or 1 << n for a whole power of two"},
 	{`character '@'`, `^\s*(@)`, "there are no decorators; write f = wrap(f) after the def"},
-	{`character '@'`, `@`, "there is no @ operator; write (a * b).sum(axis=-1) for dot products, and nn.dense(x, units) in a network"},
+	{`character '@'`, `@`, "there is no @ operator; write a.matmul(b) for tensors, and nn.dense(x, units) in a network"},
 	{`^syntax error`, `^\s*([%!])\w`, "there are no magics or shell commands, and nothing needs installing; each cell shows its time"},
 	{`got string literal`, `\b(?:[fF][rR]?|[rR][fF])"`, `there are no f-strings; write "{:.2f}".format(x) or "%.2f" % x`},
 	{`^syntax error`, `^\s*(print)\s+["\w]`, "write print(x), with brackets"},
@@ -92,4 +93,4 @@ var habits = []habit{
 	{`^undefined: help\b`, ``, "in the page, press Shift-Tab on a name; dir(x) lists a value's attributes"},
 }
 
-const oneAxis = "an index takes one axis at a time; write t[i][j], or tensor([row[0] for row in t]) for t[:, 0]"
+const oneAxis = "an index takes one axis at a time; write t[i][j], or t.take(0, axis=1) for t[:, 0]"
