@@ -25,8 +25,17 @@ func runState(state runView) app.UI {
 	case protocol.Queued:
 		parts = append(parts, badge("", "Queued"))
 	case protocol.Running:
+		p := state.progress
+		if p.Wait != (protocol.Wait{}) {
+			parts = append(parts, badge("", "Waiting"), app.Span().Class("label").Text(waitLabel(p)))
+			if p.Total > 0 {
+				parts = append(parts, app.Progress().Aria("label", p.Label).Max(p.Total).Value(p.Done))
+			}
+			parts = append(parts, app.Span().Class("left").Text(waitText(p.Wait)))
+			break
+		}
 		parts = append(parts, badge("running", "Running"))
-		if p := state.progress; p.Total > 0 {
+		if p.Total > 0 {
 			parts = append(parts, app.Span().Class("label").Text(p.Label),
 				app.Progress().Aria("label", p.Label).Max(p.Total).Value(p.Done),
 				app.Span().Class("left").Text(progressText(p)))
@@ -50,6 +59,30 @@ func progressText(p protocol.Progress) string {
 		text += " · " + wholeDuration(math.Ceil(p.SecondsLeft)) + " left"
 	}
 	return text
+}
+
+// waitLabel says what a cell waits for.
+func waitLabel(p protocol.Progress) string {
+	place := fmt.Sprintf("number %d in line for the device", p.Wait.Place)
+	if p.Wait.Place == 1 {
+		place = "next in line for the device"
+	}
+	switch {
+	case p.Wait.Same && p.Wait.Place == 0:
+		return "Another notebook is making the same call, and you will get its result"
+	case p.Wait.Same:
+		return "Another notebook is making the same call, and is " + place
+	case p.Done > 0:
+		return "Paused so that others get a turn, and " + place
+	}
+	return "You are " + place
+}
+
+func waitText(w protocol.Wait) string {
+	if w.Place == 0 {
+		return fmt.Sprintf("%d%%", w.Percent)
+	}
+	return "turn in about " + wholeDuration(float64(max(w.Seconds, 1)))
 }
 
 // duration writes the time that a run took.

@@ -78,6 +78,19 @@ type Progress struct {
 	Total int64  `json:"total"`
 	// SecondsLeft is an estimate, and negative while there is none.
 	SecondsLeft float64 `json:"seconds_left"`
+	// Wait is set while the call waits for others. There may be no bar then.
+	Wait Wait `json:"wait,omitzero"`
+}
+
+// Wait says what a call waits for, on a device that several people share.
+type Wait struct {
+	// Place is its place in line, from 1, and Seconds about how long it has until its turn.
+	Place   int `json:"place,omitempty"`
+	Seconds int `json:"seconds,omitempty"`
+	// Same says that another notebook is making the same call, which is Percent done. Place and Seconds are that
+	// one's, and zero while it runs.
+	Same    bool `json:"same,omitempty"`
+	Percent int  `json:"percent,omitempty"`
 }
 
 // Event is one piece of news from a running cell. Either Progress or Output is set.

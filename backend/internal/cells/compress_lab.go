@@ -1,7 +1,6 @@
 package cells
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,8 +27,10 @@ type lab struct {
 	minutes                float64
 
 	// quiet runs recipes. It shows nothing but progress, and its context ends when the time is up.
-	quiet    *cell
-	start    time.Time
+	quiet *cell
+	// The search has from start to deadline on the session's clock, which leaves out the waits for a shared device.
+	start, deadline time.Duration
+
 	label    string
 	chartAt  int
 	standard standing
@@ -44,9 +45,11 @@ const noFaster = 0.95
 
 func (l *lab) limit() time.Duration { return time.Duration(l.minutes * float64(time.Minute)) }
 
+func (l *lab) spent() time.Duration { return l.config.Clock.Elapsed() - l.start }
+
 // run searches, and fills the result in.
 func (l *lab) run(work making) error {
-	l.start, l.Best, l.label = time.Now(), -1, "compress: measuring the original"
+	l.start, l.Best, l.label = l.config.Clock.Elapsed(), -1, "compress: measuring the original"
 	l.quiet = &cell{Cell: Cell{Report: l.tick}, Session: l.Session, ctx: l.ctx}
 	l.running = l.quiet
 	defer func() {
@@ -59,8 +62,8 @@ func (l *lab) run(work making) error {
 		return err
 	}
 	// The report takes two more evaluations like the original's.
-	reserve := min(2*time.Since(l.start), l.limit()/4)
-	ctx, cancel := context.WithDeadline(l.ctx, l.start.Add(l.limit()-reserve))
+	l.deadline = l.start + l.limit() - min(2*l.spent(), l.limit()/4)
+	ctx, cancel := l.config.Clock.Until(l.ctx, l.deadline, search.ErrTimeUp)
 	defer cancel()
 	l.quiet.ctx = ctx
 	_, finished, err := search.Run(problem, l)
@@ -112,16 +115,13 @@ func (l *lab) tick(e protocol.Event) {
 	}
 	if e.Progress != nil {
 		total := max(l.limit().Milliseconds(), 1)
-		done := min(time.Since(l.start).Milliseconds(), total)
+		done := min(l.spent().Milliseconds(), total)
 		l.Report(protocol.Event{Progress: &protocol.Progress{Label: l.label, Done: done, Total: total, SecondsLeft: float64(total-done) / 1000}})
 	}
 }
 
 // Left implements search.Lab.
-func (l *lab) Left() time.Duration {
-	deadline, _ := l.quiet.ctx.Deadline()
-	return time.Until(deadline)
-}
+func (l *lab) Left() time.Duration { return l.deadline - l.config.Clock.Elapsed() }
 
 // Try implements search.Lab.
 func (l *lab) Try(r search.Recipe) (c search.Candidate, err error) {

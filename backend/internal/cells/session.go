@@ -17,6 +17,7 @@ import (
 
 	"pith/backend/internal/lang"
 	"pith/backend/internal/runner"
+	"pith/backend/internal/stopwatch"
 	"pith/backend/internal/store"
 	"pith/backend/internal/workspace"
 	"pith/backend/protocol"
@@ -30,6 +31,11 @@ type Config struct {
 	Open func() (r runner.Runner, note string, err error)
 	// Saving, if set, is told when the writing of a checkpoint or a result begins and ends.
 	Saving func(bool)
+	// Claims, if set, is told the keys of the results that the cell is making, and the key that it waits for because
+	// another process is making that result.
+	Claims func(held []string, awaited string)
+	// Clock, if set, stands still while the cell waits for others.
+	Clock *stopwatch.Watch
 	// Fresh ignores the results that were stored before the Session began.
 	Fresh  bool
 	Limits Limits
@@ -42,6 +48,8 @@ type Session struct {
 	runner   runner.Runner
 	// made holds the keys of the results that it has stored.
 	made map[string]bool
+	// claims holds the keys of those that it is making, the outermost first.
+	claims []string
 	// running is the cell in hand. Values outlive their cells, so their methods find the cell here.
 	running *cell
 	// saving is what Config.Saving was last told.
@@ -50,6 +58,9 @@ type Session struct {
 
 // NewSession returns a session. It opens nothing yet.
 func NewSession(config Config) *Session {
+	if config.Clock == nil {
+		config.Clock = stopwatch.Start()
+	}
 	s := &Session{config: config, made: map[string]bool{}}
 	s.builtins = s.bindAll(functions())
 	return s

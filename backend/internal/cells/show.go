@@ -27,6 +27,9 @@ func (c *cell) show(v starlark.Value) error {
 	if s, ok := v.(shower); ok {
 		return s.show(c)
 	}
+	if s, ok := v.(starlark.String); ok { // Quoting what cannot be shown would take several times its memory.
+		v = s[:min(len(s), c.config.Limits.PrintedBytes)]
+	}
 	c.print(v.String())
 	return nil
 }

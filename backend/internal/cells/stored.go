@@ -51,11 +51,16 @@ func (c *cell) stored(request store.Request, compute func(making) error) (result
 		return nil, false, errors.New("its result is not in the store")
 	}
 
-	claim, err := c.config.Store.Claim(c.ctx, key, func() { c.note("waiting for another run of the same call") })
+	defer c.setClaims(c.claims, "")
+	claim, err := c.config.Store.Claim(c.ctx, key, func() {
+		c.note("waiting for another run of the same call")
+		c.setClaims(c.claims, key)
+	})
 	if err != nil {
 		return nil, false, err
 	}
 	defer claim.Release()
+	c.setClaims(append(slices.Clip(c.claims), key), "")
 	switch result, err = look(); {
 	case err == nil:
 		return result, true, nil
@@ -81,6 +86,12 @@ func (c *cell) stored(request store.Request, compute func(making) error) (result
 	}
 	c.made[key] = true
 	return result, false, nil
+}
+
+func (s *Session) setClaims(held []string, awaited string) {
+	if s.claims = held; s.config.Claims != nil {
+		s.config.Claims(held, awaited)
+	}
 }
 
 // stamped returns the result as it stands now, with the given files.

@@ -66,6 +66,12 @@ func Start(path string, args ...string) (*Child, error) {
 // Pid returns the child's process number.
 func (c *Child) Pid() int { return c.command.Process.Pid }
 
+// Exited returns a channel that is closed when the child has ended.
+func (c *Child) Exited() <-chan struct{} { return c.exited }
+
+// Rest keeps the child off the processors, or lets it back on.
+func (c *Child) Rest(rest bool) { system.Rest(c.command.Process, rest) }
+
 // Kill ends the child at once.
 func (c *Child) Kill() {
 	_ = c.command.Process.Kill() // fails only if it has ended already

@@ -120,10 +120,14 @@ func (s *session) drain() {
 }
 
 func (s *session) runCell(id string) {
-	request, above := s.request(id)
+	var request worker.Request
+	var above scope
 	c := s.cell(id)
 	s.current = id
-	outcome := s.execute(request, c)
+	outcome := s.execute(c, func() worker.Request {
+		request, above = s.request(id)
+		return request
+	})
 	s.current = ""
 	if c.status == protocol.Failed { // After an interrupt, the queue holds only what was asked for since.
 		s.queue = nil
@@ -155,9 +159,13 @@ func (s *session) tabWithPicture() *tab {
 }
 
 func (s *session) identify(t *tab) {
-	request, _ := s.request(protocol.PictureCell) // It is below every cell.
-	request.Picture, t.waiting = t.waiting, nil
-	s.execute(request, t.answer)
+	picture := t.waiting
+	t.waiting = nil
+	s.execute(t.answer, func() worker.Request {
+		request, _ := s.request(protocol.PictureCell) // It is below every cell.
+		request.Picture = picture
+		return request
+	})
 }
 
 // request returns what the worker needs to run a cell, and the values that the cell will see.
@@ -187,7 +195,8 @@ func (s *session) request(id string) (worker.Request, scope) {
 }
 
 // execute runs a request, and gives a cell its outputs and its status. It is called with the lock, and gives it up meanwhile.
-func (s *session) execute(request worker.Request, c *cell) worker.Outcome {
+// The request depends on what the worker holds, so it is made again if the worker turns out to have ended.
+func (s *session) execute(c *cell, request func() worker.Request) worker.Outcome {
 	ctx, stop := context.WithCancel(s.ctx)
 	defer stop()
 	s.runs++
@@ -196,10 +205,11 @@ func (s *session) execute(request worker.Request, c *cell) worker.Outcome {
 	s.changed()
 	defer s.changed()
 
-	w := s.worker
-	s.mu.Unlock()
-	outcome, err := s.work(ctx, w, request, c)
-	s.mu.Lock()
+	outcome, err := s.work(ctx, request(), c)
+	if errors.Is(err, worker.ErrGone) && ctx.Err() == nil {
+		s.endWorker()
+		outcome, err = s.work(ctx, request(), c)
+	}
 	s.stop, s.stopped = nil, time.Time{}
 	if s.measure(); err != nil || s.spent {
 		s.endWorker()
@@ -219,8 +229,11 @@ func (s *session) execute(request worker.Request, c *cell) worker.Outcome {
 	return outcome
 }
 
-// work runs a request in a worker, which it starts if w is nil. After an error, there is none that is alive.
-func (s *session) work(ctx context.Context, w Worker, request worker.Request, c *cell) (outcome worker.Outcome, err error) {
+// work runs a request, without the lock, in a worker that it starts if need be. After an error, there is none that is alive.
+func (s *session) work(ctx context.Context, request worker.Request, c *cell) (outcome worker.Outcome, err error) {
+	w := s.worker
+	s.mu.Unlock()
+	defer s.mu.Lock()
 	if w == nil {
 		if w, err = s.server.options.StartWorker(s.config); err != nil {
 			return outcome, err

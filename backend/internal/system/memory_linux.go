@@ -11,10 +11,16 @@ import (
 
 // Resident returns the bytes of memory that a process occupies, or zero if that is unknown.
 func Resident(pid int) int64 {
+	resident, _ := occupied(pid)
+	return resident
+}
+
+// occupied returns the bytes that a process occupies, and how many of them hold files.
+func occupied(pid int) (resident, shared int64) {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-	var size, resident int64
-	_, _ = fmt.Sscan(string(text), &size, &resident)
-	return resident * int64(os.Getpagesize())
+	var size int64
+	_, _ = fmt.Sscan(string(text), &size, &resident, &shared)
+	return resident * int64(os.Getpagesize()), shared * int64(os.Getpagesize())
 }
 
 // Memory returns the bytes of memory that the machine has, or the container if it has less. Zero is unknown.

@@ -20,6 +20,7 @@ func detach(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setp
 // which the child finds them.
 func PassPipes(command *exec.Cmd, in, out *os.File) (word string, err error) {
 	detach(command)
+	wakeWhenOrphaned(command.SysProcAttr)
 	command.ExtraFiles = []*os.File{in, out}
 	return "1", nil
 }

@@ -28,7 +28,7 @@ type kept struct {
 func (b *book) run(ctx context.Context, request Request, report func(protocol.Event)) Outcome {
 	scope, absent := b.scope(ctx, request)
 	if ctx.Err() != nil {
-		return Outcome{Failed: true, Interrupted: true}
+		return stopped(ctx, Outcome{}, 0, 0, report)
 	}
 	if request.Picture != nil {
 		return b.identify(ctx, scope, request.Picture, report)
@@ -45,13 +45,22 @@ func (b *book) run(ctx context.Context, request Request, report func(protocol.Ev
 		b.kept[request.Cell.ID] = kept{request.Cell.Source, result.Values}
 		outcome.Values = cells.Summarize(result.Values)
 	case ctx.Err() != nil:
-		outcome.Interrupted = true
+		return stopped(ctx, outcome, failure.Line, result.Outputs, report)
 	default:
 		output := &protocol.Output{Kind: protocol.KindError, Text: failure.Message, Line: failure.Line, Column: failure.Column}
 		if why, ok := absent[failure.Undefined]; ok {
 			output.Text = fmt.Sprintf("%s is defined by a cell above %s; run that cell first", failure.Undefined, why)
 		}
 		report(protocol.Event{Output: output, Index: result.Outputs})
+	}
+	return outcome
+}
+
+// stopped ends the run of a cell whose context has ended on a line. If a limit is the cause, that is the cell's error.
+func stopped(ctx context.Context, outcome Outcome, line, outputs int, report func(protocol.Event)) Outcome {
+	cause := context.Cause(ctx)
+	if outcome.Failed, outcome.Interrupted = true, !errors.Is(cause, ErrRunTime); !outcome.Interrupted {
+		report(protocol.Event{Output: &protocol.Output{Kind: protocol.KindError, Text: cause.Error(), Line: line}, Index: outputs})
 	}
 	return outcome
 }
@@ -63,10 +72,12 @@ func (b *book) identify(ctx context.Context, scope starlark.StringDict, picture 
 			outputs = max(outputs, e.Index+1)
 		}
 	})
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() != nil {
+		return stopped(ctx, Outcome{}, 0, outputs, report)
+	} else if err != nil {
 		report(protocol.Event{Output: &protocol.Output{Kind: protocol.KindError, Text: err.Error()}, Index: outputs})
 	}
-	return Outcome{Failed: err != nil, Interrupted: err != nil && ctx.Err() != nil}
+	return Outcome{Failed: err != nil}
 }
 
 // scope returns the values of the cells above, and for each name that one of them has yet to give, the reason.

@@ -83,15 +83,15 @@ func TestAWorkerThatIsSavingIsNotKilled(t *testing.T) {
 		t.Fatal(err)
 	}
 	stepped, told := afterAStep(), -1
-	_, err := w.relay(func(e protocol.Event) {
+	_, finished := w.relay(func(e protocol.Event) {
 		if stepped(e) {
 			_ = w.child.Send(command{Interrupt: true})
 		} else if e.Output != nil && strings.Contains(e.Output.Text, "saved a checkpoint") {
 			told = len(saving)
 		}
 	}, saving)
-	if err != nil || told != 1 || len(saving) != 2 || !<-saving || <-saving {
-		t.Errorf("got %v; it had said so %d times when the checkpoint was saved", err, told)
+	if !finished || told != 1 || len(saving) != 2 || !<-saving || <-saving {
+		t.Errorf("finished is %v; it had said so %d times when the checkpoint was saved", finished, told)
 	}
 }
 

@@ -13,12 +13,16 @@ import (
 	"pith/backend/internal/link"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
+	"pith/backend/internal/system"
 	"pith/backend/internal/workspace"
 	"pith/backend/protocol"
 	"pith/kernels"
 )
 
 const subcommand = "worker"
+
+// tidyAfter is how long a worker waits for its next cell before it gives the memory of its garbage back.
+const tidyAfter = time.Second
 
 // Intercept turns this process into a worker, and never returns, if Start started it. Otherwise it does nothing.
 // It is the first call in main, and in the TestMain of any test that starts workers.
@@ -44,55 +48,74 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	var config Config
-	if err := parent.Receive(&config); err != nil {
+	var s setup
+	if err := parent.Receive(&s); err != nil {
 		return err
 	}
 	out := &outbox{parent: parent}
-	session, err := newSession(config, out)
+	gate := newGate(out)
+	session, err := newSession(s, gate)
 	if err != nil {
 		return parent.Send(reply{Refusal: err.Error()})
 	}
 	defer session.Close()
 	out.send(reply{})
 
+	allowance := s.Config.Allowance
+	if allowance.Memory > 0 {
+		debug.SetMemoryLimit(allowance.Memory / 4 * 3) // so that garbage is not what passes the limit
+		system.Expendable()
+	}
+	tidy := time.AfterFunc(tidyAfter, debug.FreeOSMemory)
 	jobs := make(chan job, 1)
-	go listen(parent, jobs, out)
+	go listen(parent, jobs, gate, allowance)
 	book := &book{session: session, kept: map[string]kept{}}
 	for job := range jobs {
-		outcome := book.run(job.ctx, job.request, out.report)
+		tidy.Stop()
+		end := gate.attend(job.ctx)
+		outcome := book.run(job.ctx, job.request, bounded(out.report, allowance))
+		end()
 		if out.send(reply{Outcome: &outcome}); outcome.Interrupted {
 			debug.FreeOSMemory()
 		}
+		tidy.Reset(tidyAfter)
 	}
 	return nil
 }
 
 // listen reads commands while cells run. When the parent goes, the cell in hand has a moment to stop, and the time to save
 // a checkpoint.
-func listen(parent *link.Conn, jobs chan<- job, out *outbox) {
-	interrupt := func() {}
+func listen(parent *link.Conn, jobs chan<- job, gate *gate, allowance Allowance) {
+	interrupt := func(error) {}
 	for {
 		var c command
 		err := parent.Receive(&c)
-		interrupt()
+		if err == nil && c.Orders != nil {
+			gate.order(*c.Orders)
+			continue
+		}
+		if c.Late {
+			interrupt(allowance.pastRunTime())
+		}
+		interrupt(nil)
 		if err != nil {
 			break
 		}
 		if c.Request != nil {
-			ctx, cancel := context.WithCancel(context.Background())
+			ctx, cancel := context.WithCancelCause(context.Background())
 			interrupt = cancel
 			jobs <- job{ctx, *c.Request}
 		}
 	}
 	close(jobs)
-	for time.Sleep(2 * time.Second); out.saving.Load(); {
+	for time.Sleep(2 * time.Second); gate.out.saving.Load(); {
 		time.Sleep(time.Second)
 	}
 	os.Exit(1)
 }
 
-func newSession(config Config, out *outbox) (*cells.Session, error) {
+func newSession(s setup, gate *gate) (*cells.Session, error) {
+	config, out := s.Config, gate.out
 	guard, err := workspace.NewGuard(config.Workspace, filepath.Dir(config.Notebook), config.Data)
 	if err != nil {
 		return nil, err
@@ -101,8 +124,12 @@ func newSession(config Config, out *outbox) (*cells.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	open := func() (runner.Runner, string, error) {
-		r, note, err := devices.Open(config.Device, config.Threads)
+	open := func() (r runner.Runner, note string, err error) {
+		if s.Queued {
+			r, note, err = gate.open(config)
+		} else {
+			r, note, err = devices.Open(config.Device, config.Threads)
+		}
 		if err == nil {
 			r.WatchMemory(func(m kernels.Memory) { out.setCard(protocol.Memory(m)) })
 			out.send(reply{Device: cells.Describe(r.Info())})
@@ -113,5 +140,7 @@ func newSession(config Config, out *outbox) (*cells.Session, error) {
 	if config.Terminal {
 		limits = cells.TerminalLimits
 	}
-	return cells.NewSession(cells.Config{Guard: guard, Store: results, Open: open, Saving: out.setSaving, Fresh: config.Fresh, Limits: limits}), nil
+	return cells.NewSession(cells.Config{
+		Guard: guard, Store: results, Open: open, Saving: out.setSaving, Claims: gate.setClaims, Clock: gate.clock, Fresh: config.Fresh, Limits: limits,
+	}), nil
 }

@@ -5,6 +5,7 @@
 // the values of each cell that ran. When it lacks some, as a new worker does, it replays their cell from the store.
 //
 // An interrupt asks the cell to stop. If it has not after a moment, the worker is killed, unless it is saving its work.
+// The parent also keeps the worker within its Allowance, and stands between it and the Scheduler of a shared device.
 package worker
 
 import "pith/backend/protocol"
@@ -21,6 +22,8 @@ type Config struct {
 	Fresh bool
 	// Terminal says that the outputs go to a terminal, which takes far more of them than a page.
 	Terminal bool
+	// Allowance limits its memory and its time.
+	Allowance Allowance
 }
 
 // Cell is a cell of the notebook.
@@ -63,16 +66,27 @@ type Outcome struct {
 	Values []protocol.Value
 }
 
-// command is a message to the worker, after its Config.
-type command struct {
-	Request   *Request
-	Interrupt bool
+// setup is the first message to the worker.
+type setup struct {
+	Config Config
+	// Queued says that its jobs wait for Orders.
+	Queued bool
 }
 
-// reply is a message from the worker. The first answers the Config, and is empty or a Refusal.
+// command is a later message to the worker.
+type command struct {
+	Request *Request
+	// Late says that the Interrupt is for the limit on run time.
+	Interrupt, Late bool
+	Orders          *Orders
+}
+
+// reply is a message from the worker. The first answers the setup, and is empty or a Refusal.
 type reply struct {
 	Refusal string
 	Device  string
+	// Status lacks what the parent knows by itself: Running, Done and Total.
+	Status *Status
 	// Saving and Saved enclose the writing of a checkpoint or a result, which an interrupt waits for.
 	Saving, Saved bool
 	// Card is the memory of a GPU, if one is open.

@@ -27,7 +27,11 @@ type tester struct {
 
 func start(t *testing.T, folder string) tester {
 	t.Helper()
-	config := Config{Workspace: folder, Notebook: filepath.Join(folder, "n.pith.md"), Device: "cpu", Threads: 1}
+	return startWith(t, Config{Workspace: folder, Notebook: filepath.Join(folder, "n.pith.md"), Device: "cpu", Threads: 1})
+}
+
+func startWith(t *testing.T, config Config) tester {
+	t.Helper()
 	p, err := Start(config)
 	if err != nil {
 		t.Fatal(err)
