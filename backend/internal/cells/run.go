@@ -43,7 +43,7 @@ func (r *run) file(name string) ([]byte, error) {
 	}
 	content, err := r.store.File(key, name)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s from the training's result (%w); delete that result, in .pith/results/%s, and run its cell again", name, err, key)
+		return nil, fmt.Errorf("cannot read %s from the training's result (%w); run the cell that trains it again", name, err)
 	}
 	return content, nil
 }

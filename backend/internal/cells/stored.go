@@ -43,7 +43,7 @@ func (c *cell) stored(request store.Request, compute func(making) error) (result
 		if c.config.Fresh && !c.made[key] {
 			return nil, store.ErrMissing
 		}
-		return c.config.Store.Result(key)
+		return c.config.Store.Find(request)
 	}
 	if result, err = look(); err == nil {
 		return result, true, nil
@@ -81,7 +81,9 @@ func (c *cell) stored(request store.Request, compute func(making) error) (result
 	}
 	c.setSaving(true)
 	defer c.setSaving(false)
-	if err := claim.Finish(m.stamped(result.Files)); err != nil {
+	if err := claim.Finish(m.stamped(result.Files)); errors.Is(err, store.ErrHeld) {
+		c.note("%s: %v", request.Function, err)
+	} else if err != nil {
 		return nil, false, fmt.Errorf("cannot store the result: %w", err)
 	}
 	c.made[key] = true

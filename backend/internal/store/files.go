@@ -70,6 +70,9 @@ func (s *Store) Export(path string, content []byte, overwrite bool) error {
 			return ErrForeign
 		}
 	}
+	if err := errors.Join(mayReplace(place), s.admitFile(path, len(content), 0)); err != nil {
+		return err
+	}
 	if err := write(path, content); err != nil {
 		return err
 	}

@@ -3,8 +3,6 @@ package store
 import (
 	"encoding/json"
 	"errors"
-	"io/fs"
-	"os"
 
 	"pith/backend/notebook"
 	"pith/backend/protocol"
@@ -71,6 +69,7 @@ type outputFile struct {
 }
 
 // Manifest returns the manifest of the notebook at an absolute path. It is empty if there is none, or if it is damaged.
+// One that a newer Pith wrote is neither read nor replaced.
 func (s *Store) Manifest(notebookPath string) (*Manifest, error) {
 	_, place := s.about("manifests", notebookPath)
 	var file manifestFile
@@ -99,10 +98,33 @@ func (s *Store) Manifest(notebookPath string) (*Manifest, error) {
 func (s *Store) SaveManifest(notebookPath string, m *Manifest) error {
 	name, place := s.about("manifests", notebookPath)
 	content, err := m.encode(name)
+	if err == nil {
+		err = errors.Join(mayReplace(place), s.admitFile(place, len(content), outputMargin))
+	}
 	if err != nil {
 		return err
 	}
+	defer s.enter()()
 	return write(place, content)
+}
+
+// MoveManifest gives the outputs of the notebook at one absolute path to that at another, whatever the disk limit.
+// If there are none, it forgets whatever an earlier notebook left at the second.
+func (s *Store) MoveManifest(from, to string) error {
+	defer s.enter()()
+	_, old := s.about("manifests", from)
+	name, place := s.about("manifests", to)
+	var file manifestFile
+	err := readSealed(old, &file)
+	if file.Notebook = name; err == nil {
+		err = writeSealed(place, file)
+	} else if errors.Is(err, ErrMissing) || errors.Is(err, ErrDamaged) {
+		err = dropSealed(place)
+	}
+	if err != nil {
+		return err
+	}
+	return dropSealed(old)
 }
 
 // encode returns the manifest's file, for the notebook of that name.
@@ -128,8 +150,5 @@ func (m *Manifest) encode(name string) (content []byte, err error) {
 // DropManifest forgets the outputs of the notebook at an absolute path. Its results stay.
 func (s *Store) DropManifest(notebookPath string) error {
 	_, place := s.about("manifests", notebookPath)
-	if err := os.Remove(place); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return dropSealed(place)
 }

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"pith/backend/protocol"
@@ -27,10 +25,7 @@ func (s *Store) SaveMemo(notebookPath string, memo protocol.Memo) error {
 // DropMemo forgets a notebook's memo.
 func (s *Store) DropMemo(notebookPath string) error {
 	_, place := s.about("memos", notebookPath)
-	if err := os.Remove(place); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return dropSealed(place)
 }
 
 // ManifestStamp returns a text that changes when a notebook's manifest does, without reading it. It is empty if there is none.

@@ -2,15 +2,13 @@ package store
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // Request is a call, as far as it can change the result. It says nothing of the device.
@@ -49,6 +47,17 @@ const ModelFile = "model.safetensors"
 type record struct {
 	Result
 	Sums map[string]string `json:"files"`
+	// Uses lists the keys of the calls that were made on the way, as compress makes one for each candidate.
+	Uses []string `json:"uses,omitempty"`
+}
+
+// footprint returns about what a result counts for once it is written.
+func (r *record) footprint() int64 {
+	bytes := int64(2 * block) // for its folder and its record
+	for _, content := range r.Files {
+		bytes += Footprint(int64(len(content)))
+	}
+	return bytes
 }
 
 const (
@@ -57,20 +66,39 @@ const (
 	checkpointName = "checkpoint"
 )
 
-func (s *Store) resultFolder(key string) string { return filepath.Join(s.folder, "results", key) }
+func (s *Store) resultFolder(key string) string { return s.owner.path("results", key) }
 
 // fileName includes the content's hash, so that a new version never overwrites a file that the record still lists.
 func fileName(name, sum string) string { return fmt.Sprintf("%.12s-%s", sum, filepath.Base(name)) }
 
-// Result returns the result under a key, or ErrMissing, or ErrDamaged.
-func (s *Store) Result(key string) (*Result, error) {
-	if !keyForm.MatchString(key) { // A stranger's manifest could hold a path.
-		return nil, ErrMissing
+// Find returns the result of a call that the workspace is making, or ErrMissing, or ErrDamaged. From now on a member
+// can reach that result by its key, and Collect spares it while this process lives.
+func (s *Store) Find(request Request) (*Result, error) {
+	key, err := request.Key()
+	if err != nil {
+		return nil, err
 	}
-	return readResult(s.resultFolder(key))
+	s.use(key)
+	s.recoverSpare(key)
+	s.storeHeld()
+	return s.Result(key)
 }
 
-func readResult(folder string) (*Result, error) {
+// Result returns the result under a key, or ErrMissing, or ErrDamaged.
+func (s *Store) Result(key string) (*Result, error) {
+	if !s.reaches(key) {
+		return nil, ErrMissing
+	} else if r := s.heldResult(key); r != nil {
+		return &r.Result, nil
+	}
+	r, err := readResult(s.resultFolder(key))
+	if err != nil {
+		return nil, err
+	}
+	return &r.Result, nil
+}
+
+func readResult(folder string) (*record, error) {
 	var r record
 	if err := readSealed(filepath.Join(folder, recordName), &r); err != nil {
 		return nil, err
@@ -82,11 +110,16 @@ func readResult(folder string) (*Result, error) {
 			return nil, err
 		}
 	}
-	return &r.Result, nil
+	return &r, nil
 }
 
 // File returns one file of the result under a key, or ErrMissing, or ErrDamaged.
 func (s *Store) File(key, name string) ([]byte, error) {
+	if !s.reaches(key) {
+		return nil, ErrMissing
+	} else if r := s.heldResult(key); r != nil && r.Files[name] != nil {
+		return r.Files[name], nil
+	}
 	var r record
 	if err := readSealed(filepath.Join(s.resultFolder(key), recordName), &r); err != nil {
 		return nil, err
@@ -107,71 +140,47 @@ func readFile(folder, name, sum string) ([]byte, error) {
 	return content, nil
 }
 
-// writeResult writes the files, then the record that makes them count, and then removes whatever else is in the
-// folder: older versions, a checkpoint, and the leavings of a crash.
-func writeResult(folder string, result *Result) error {
-	r := record{Result: *result, Sums: map[string]string{}}
-	keep := map[string]bool{recordName: true, lockName: true}
-	for name, content := range result.Files {
+// writeResult writes the files, and then the record that makes them count. Whether or not that works, it removes the
+// strays, so a write that filled the disk gives the room back.
+func writeResult(folder string, r record) error {
+	defer func() {
+		for _, path := range strays(folder) {
+			_ = os.RemoveAll(path) // Collect tries again.
+		}
+	}()
+	r.Sums = map[string]string{}
+	for name, content := range r.Files {
 		r.Sums[name] = Sum(content)
-		file := fileName(name, r.Sums[name])
-		keep[file] = true
-		if old, err := os.ReadFile(filepath.Join(folder, file)); err == nil && bytes.Equal(old, content) {
+		file := filepath.Join(folder, fileName(name, r.Sums[name]))
+		if old, err := os.ReadFile(file); err == nil && bytes.Equal(old, content) {
 			continue // Most of a checkpoint can be what the one before it held.
 		}
-		if err := write(filepath.Join(folder, file), content); err != nil {
+		if err := write(file, content); err != nil {
 			return err
 		}
 	}
 	if err := writeSealed(filepath.Join(folder, recordName), r); err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		if !keep[entry.Name()] {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
+	return os.RemoveAll(filepath.Join(folder, checkpointName))
+}
+
+// strays returns the files in a result's folder, or a checkpoint's, that its record does not list: older versions, and
+// the leavings of a crash. Beside a record that cannot be read there are none.
+func strays(folder string) (paths []string) {
+	var r record
+	if err := readSealed(filepath.Join(folder, recordName), &r); err != nil && !errors.Is(err, ErrMissing) {
+		return nil
+	}
+	listed := map[string]bool{recordName: true, lockName: true, checkpointName: true}
+	for name, sum := range r.Sums {
+		listed[fileName(name, sum)] = true
+	}
+	names, _ := list(folder)
+	for _, name := range names {
+		if !listed[name] && !strings.HasPrefix(name, makerPrefix) {
+			paths = append(paths, filepath.Join(folder, name))
 		}
 	}
-	return err
-}
-
-// Claim is the sole right to make the result under one key. It ends with Release, or with its process.
-type Claim struct {
-	folder string
-	lock   *flock.Flock
-}
-
-// Claim takes the claim on a key. If another process has it, Claim calls waiting and waits, and the result may well
-// be there when it returns.
-func (s *Store) Claim(ctx context.Context, key string, waiting func()) (*Claim, error) {
-	folder := s.resultFolder(key)
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(folder, lockName), flock.SetPermissions(0o666))
-	taken, err := lock.TryLock()
-	if err == nil && !taken {
-		waiting()
-		_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &Claim{folder: folder, lock: lock}, nil
-}
-
-// Release gives the claim up.
-func (c *Claim) Release() { _ = c.lock.Close() }
-
-// Finish stores the result, and drops the checkpoint.
-func (c *Claim) Finish(result *Result) error { return writeResult(c.folder, result) }
-
-// Checkpoint returns the last checkpoint, or ErrMissing, or ErrDamaged.
-func (c *Claim) Checkpoint() (*Result, error) {
-	return readResult(filepath.Join(c.folder, checkpointName))
-}
-
-// SaveCheckpoint replaces the checkpoint. If it fails or is killed, the one before still loads.
-func (c *Claim) SaveCheckpoint(checkpoint *Result) error {
-	return writeResult(filepath.Join(c.folder, checkpointName), checkpoint)
+	return paths
 }

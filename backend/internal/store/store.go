@@ -1,18 +1,18 @@
-// Package store keeps a workspace's results, each under a hash of the request that made it.
-//
-//	.pith/format.json               the version of this layout
-//	.pith/results/KEY/result.json   a result: who made it, and the checksums of the files beside it
-//	.pith/results/KEY/checkpoint/   the same, for work that is not finished
-//	.pith/manifests/HASH.json       the outputs and results of a notebook's cells
-//	.pith/hashes/HASH.json          the hash that a file had at some size and time
-//	.pith/exports/HASH.json         the hash of a file that Pith wrote
+// Package store keeps a workspace's results, each under a hash of the request that made it. docs/store.md has the
+// layout of its folder, .pith.
 //
 // Every file is written under a temporary name and then renamed, so a crash leaves the old version or the new.
 // Every file is checksummed, and a damaged one reads as missing. Any number of processes may share a store.
+//
+// A workspace may Join another, as a student's joins the instructor's. It then keeps its results in the other's store,
+// and everything else in its own.
+//
+// Three kinds of lock let Collect free results beside running processes. A claim is the right to write one result
+// (claim.go). A lease lists the results that a living process has used, and the gate is shut while Collect decides and
+// deletes (lease.go).
 package store
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -21,9 +21,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
+	"sync"
 
-	"pith/backend/internal/system"
 	"pith/backend/internal/workspace"
 )
 
@@ -35,37 +34,92 @@ const formatName = "format.json"
 func formatText() []byte { return fmt.Appendf(nil, "{\"format\": %d}\n", Format) }
 
 // Store is the store of one workspace.
-type Store struct{ workspace, folder string }
+type Store struct {
+	workspace, folder string
+	// owner has the results. It is the store itself, unless that is a member.
+	owner *Store
+	// member is the name by which the owner knows a member, and quota its disk limit, or 0.
+	member string
+	quota  int64
+	// exists says that the store has its format.json.
+	exists bool
+
+	// mu guards what this process is doing with results.
+	mu     sync.Mutex
+	lease  lease
+	claims map[*Claim]bool
+	held   held
+}
 
 // Open opens a workspace's store, and makes it if there is none.
 func Open(folder string) (*Store, error) {
+	s, err := Look(folder)
+	if err != nil || s.exists {
+		return s, err
+	}
+	if err = write(s.path(".gitignore"), []byte("*\n")); err == nil {
+		err = errors.Join(mark(s.path(gateName)), write(s.path(formatName), formatText()))
+	}
+	if errors.Is(err, ErrNoRoom) {
+		return nil, err
+	} else if err != nil {
+		return nil, unusable(s.folder, err)
+	}
+	s.exists = true
+	return s, nil
+}
+
+// Look is Open, but writes nothing.
+func Look(folder string) (*Store, error) {
+	s, err := lookAlone(folder)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.findOwner()
+}
+
+// lookAlone is Look, as if the workspace had joined no other.
+func lookAlone(folder string) (*Store, error) {
 	root, err := workspace.Resolve(folder)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{workspace: root, folder: filepath.Join(root, workspace.Marker)}
+	s := &Store{workspace: root, folder: filepath.Join(root, workspace.Marker), claims: map[*Claim]bool{}}
+	s.owner = s
 	var version struct {
 		Format int `json:"format"`
 	}
-	path := filepath.Join(s.folder, formatName)
-	text, err := os.ReadFile(path)
-	switch {
+	switch text, err := os.ReadFile(s.path(formatName)); {
 	case errors.Is(err, fs.ErrNotExist):
-		err = write(filepath.Join(s.folder, ".gitignore"), []byte("*\n"))
-		if err == nil {
-			err = write(path, formatText())
-		}
+		return s, nil
 	case err != nil:
+		return nil, unusable(s.folder, err)
 	case json.Unmarshal(text, &version) != nil || version.Format < 1:
-		return nil, fmt.Errorf("%s is damaged; delete it, and Pith will check each stored result as it is needed", path)
+		return nil, fmt.Errorf("%s is damaged; delete it, and Pith will check each stored result as it is needed", s.path(formatName))
 	case version.Format > Format:
-		return nil, fmt.Errorf("%s was written by a newer Pith (format %d, and this one reads up to %d); upgrade Pith, or choose another --workspace",
-			s.folder, version.Format, Format)
+		return nil, fmt.Errorf("%w, or choose another --workspace", newer(s.folder, version.Format))
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot keep results in %s: %w; choose a folder that you can write to with --workspace", s.folder, err)
-	}
+	s.exists = true
 	return s, nil
+}
+
+func unusable(folder string, err error) error {
+	return fmt.Errorf("cannot keep results in %s: %w; choose a folder that you can write to with --workspace", folder, err)
+}
+
+// path returns a place in the store's own folder.
+func (s *Store) path(names ...string) string { return filepath.Join(s.folder, filepath.Join(names...)) }
+
+// list returns the names in a folder. Without the folder there are none.
+func list(folder string) (names []string, err error) {
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
 }
 
 // Sum returns the SHA-256 of content, in hexadecimal.
@@ -84,62 +138,15 @@ func (s *Store) about(section, path string) (name, place string) {
 		path = relative
 	}
 	name = filepath.ToSlash(path)
-	return name, filepath.Join(s.folder, placeOf(section, name))
+	return name, s.path(placeOf(section, name))
+}
+
+// named returns the path of the file that about gave a name.
+func (s *Store) named(name string) string {
+	if path := filepath.FromSlash(name); filepath.IsAbs(path) { // It is on another drive.
+		return path
+	}
+	return filepath.Join(s.workspace, name)
 }
 
 func placeOf(section, name string) string { return section + "/" + Sum([]byte(name))[:32] + ".json" }
-
-// write replaces a file atomically, and makes its folder if need be.
-func write(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return Replace(path, content)
-}
-
-// Replace writes a file atomically. Its error names that file, and not the temporary one, which nobody asked for.
-func Replace(path string, content []byte) error {
-	err := system.Replace(path, content, 0o666)
-	if cause, ok := errors.AsType[syscall.Errno](err); ok {
-		return &fs.PathError{Op: "write", Path: path, Err: cause}
-	}
-	return err
-}
-
-// sealed is a JSON value with the checksum of its text.
-type sealed struct {
-	SHA256 string          `json:"sha256"`
-	Value  json.RawMessage `json:"value"`
-}
-
-func writeSealed(path string, value any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return write(path, seal(text))
-}
-
-func seal(value []byte) []byte {
-	return fmt.Appendf(nil, "{\"sha256\": %q, \"value\": %s}\n", Sum(value), value)
-}
-
-// The reasons for which the store has nothing to give.
-var (
-	ErrMissing = errors.New("nothing is stored")
-	ErrDamaged = errors.New("what is stored is damaged")
-)
-
-func readSealed(path string, value any) error {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return ErrMissing
-	} else if err != nil {
-		return err
-	}
-	var file sealed
-	if json.Unmarshal(text, &file) != nil || Sum(bytes.TrimSpace(file.Value)) != file.SHA256 || json.Unmarshal(file.Value, value) != nil {
-		return ErrDamaged
-	}
-	return nil
-}

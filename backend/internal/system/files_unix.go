@@ -21,9 +21,12 @@ func IsLink(mode fs.FileMode) bool { return mode&fs.ModeSymlink != 0 }
 func CheckNames(string) error { return nil }
 
 // Replace writes a file under a temporary name beside it and renames that, so a crash leaves the old version or the
-// new. A file that exists keeps its permissions.
+// new. It returns when the disk has both the file and its name. A file that exists keeps its permissions.
 func Replace(path string, content []byte, permissions fs.FileMode) error {
-	return renameio.WriteFile(path, content, permissions, renameio.WithTempDir(filepath.Dir(path)))
+	if err := renameio.WriteFile(path, content, permissions, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+		return err
+	}
+	return SyncFolder(filepath.Dir(path))
 }
 
 // Link makes a path lead to the file at target, which is relative to the path's folder, whatever was there before.
