@@ -45,6 +45,9 @@ func (s *Store) evictCheckpoints(gone map[string]bool, remove func(folder string
 
 // whileIdle calls change with the claim on a key, unless another has that, or a newer Pith has written there.
 func (s *Store) whileIdle(key string, change func()) bool {
+	if !realKey.MatchString(key) {
+		return false
+	}
 	c, _ := s.tryClaim(key)
 	if c == nil {
 		return false

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"pith/backend/internal/system"
@@ -48,6 +49,9 @@ const (
 // Footprint returns what a file of some size counts for.
 func Footprint(size int64) int64 { return max((size+block-1)/block, 1) * block }
 
+// marks matches the store's empty files, by their paths from a workspace or from a result's folder.
+var marks = regexp.MustCompile(`/\.pith/|^/` + lockName + `$|^/` + makerPrefix)
+
 // Measure returns what a file counts for, or a folder with all that it holds. It follows no link, and leaves out the
 // store's marks and locks.
 func Measure(path string) (bytes int64) {
@@ -57,7 +61,7 @@ func Measure(path string) (bytes int64) {
 		}
 		if info, err := entry.Info(); err == nil && entry.IsDir() {
 			bytes += block
-		} else if err == nil && (info.Size() > 0 || !strings.Contains(filepath.ToSlash(inner), "/.pith/")) {
+		} else if err == nil && (info.Size() > 0 || !marks.MatchString(filepath.ToSlash(strings.TrimPrefix(inner, path)))) {
 			bytes += Footprint(info.Size())
 		}
 		return nil

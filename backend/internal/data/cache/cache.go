@@ -124,8 +124,22 @@ func (c Cache) Recall(ctx context.Context, key string, facts any) (*Blob, bool) 
 // touch marks a file as used. In a cache that cannot be written, nothing is evicted either.
 func touch(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
 
-// evict removes the drafts of dead processes, and then the oldest files until the rest are within the quota.
-func (c Cache) evict(folder string) {
+// Trim evicts now, as each new blob does, and returns the bytes that it freed. A dry run removes nothing, and counts
+// files that are in use too.
+func (c Cache) Trim(dryRun bool) int64 {
+	folder, err := c.folder()
+	if err != nil {
+		return 0
+	} else if dryRun {
+		return c.evictBy(folder, func(string) bool { return true })
+	}
+	return c.evictBy(folder, system.RemoveUnheld)
+}
+
+func (c Cache) evict(folder string) { c.evictBy(folder, system.RemoveUnheld) }
+
+// evictBy removes the drafts of dead processes, and then the oldest files until the rest are within the quota.
+func (c Cache) evictBy(folder string, remove func(path string) bool) (freed int64) {
 	entries, _ := os.ReadDir(folder)
 	var files []fs.FileInfo
 	excess := -c.quota()
@@ -134,8 +148,8 @@ func (c Cache) evict(folder string) {
 		switch name := entry.Name(); {
 		case err != nil:
 		case strings.HasSuffix(name, draftEnd):
-			if time.Since(info.ModTime()) > time.Minute { // a new one may not have its lock yet
-				system.RemoveUnheld(filepath.Join(folder, name))
+			if time.Since(info.ModTime()) > time.Minute && remove(filepath.Join(folder, name)) { // a new one may not have its lock yet
+				freed += info.Size()
 			}
 		case strings.HasSuffix(name, blobEnd), strings.HasSuffix(name, memoEnd):
 			files, excess = append(files, info), excess+info.Size()
@@ -145,8 +159,9 @@ func (c Cache) evict(folder string) {
 	for _, info := range files {
 		// A recent memo stays, because the blob that it leads to may be in use, and could not be found without it.
 		recentMemo := strings.HasSuffix(info.Name(), memoEnd) && time.Since(info.ModTime()) < 30*24*time.Hour
-		if excess > 0 && !recentMemo && system.RemoveUnheld(filepath.Join(folder, info.Name())) {
-			excess -= info.Size()
+		if excess > 0 && !recentMemo && remove(filepath.Join(folder, info.Name())) {
+			excess, freed = excess-info.Size(), freed+info.Size()
 		}
 	}
+	return freed
 }
