@@ -58,7 +58,7 @@ func (s *session) edit(t *tab, c protocol.Command) {
 		delete(s.tabs, t)
 		return
 	}
-	s.disk.edited = true
+	s.disk.noteEdit()
 	s.dropDeleted()
 	if ran := s.cells[made.ID]; made.Op != notebook.SetSource && ran != nil && ran.last != nil {
 		s.saveOutputs()

@@ -13,6 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"pith/backend/internal/store"
 	"pith/backend/internal/system"
 	"pith/backend/notebook"
 )
@@ -93,7 +94,7 @@ func writeNew(file, text string) error {
 		return explainWrite(filepath.Dir(file), filepath.Base(file), err)
 	}
 	_, err = f.WriteString(text)
-	if err = errors.Join(err, f.Close()); err != nil {
+	if err = errors.Join(err, f.Sync(), f.Close(), system.SyncFolder(filepath.Dir(file))); err != nil {
 		return errors.Join(explainWrite(filepath.Dir(file), filepath.Base(file), err), os.Remove(file))
 	}
 	return nil
@@ -104,7 +105,7 @@ func explainWrite(folder, name string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):
 		return problem{http.StatusInternalServerError, "Cannot make " + name, folder + " is read-only. Start Pith in a folder that you can write to."}
-	case errors.Is(err, syscall.ENOSPC):
+	case system.DiskFull(err):
 		return problem{http.StatusInsufficientStorage, "Cannot make " + name, "The disk that holds " + folder + " is full."}
 	}
 	return err
@@ -113,6 +114,11 @@ func explainWrite(folder, name string, err error) error {
 // claim writes a new notebook's file, and is called with the server's lock. A link to an earlier notebook of that
 // name, which another program removed, must not show this one.
 func (s *Server) claim(file, text string) error {
+	if _, err := os.Lstat(file); err != nil && text != "" { // An empty file only holds a name for one that is moved there.
+		if err := s.admit("Cannot make "+filepath.Base(file), store.Footprint(int64(len(text)))); err != nil {
+			return err
+		}
+	}
 	if err := writeNew(file, text); err != nil {
 		return err
 	}

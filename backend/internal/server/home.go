@@ -54,7 +54,7 @@ func (s *Server) serveHome(w http.ResponseWriter, r *http.Request) error {
 	files := s.listFiles(space)
 	s.render(w, r, http.StatusOK, "home.html", map[string]any{
 		"Folder": s.options.Folder, "Tour": s.Link(tourName), "Examples": s.listExamples(), "Trash": s.listTrash(),
-		"Notebooks": s.listNotebooks(served), "Complete": served.complete,
+		"Notebooks": s.listNotebooks(served), "Complete": served.complete, "Storage": s.hasStorage(),
 		"Files": files[:min(len(files), maxListedFiles)], "AllFiles": space.complete && len(files) <= maxListedFiles,
 		"Limits": fmt.Sprintf("Up to %g GB. A zip file may unpack to %g GB, in %s entries.",
 			float64(s.limits.bytes)/1e9, float64(s.limits.unpacked.Bytes)/1e9, protocol.Count(float64(s.limits.unpacked.Entries))),

@@ -18,6 +18,8 @@ type storedState struct {
 	stamp   string
 	runs    []store.CellRecord
 	problem string
+	// unwritten says that the last write failed.
+	unwritten bool
 }
 
 // saveOutputs has the manifest written soon.
@@ -29,14 +31,18 @@ func (s *session) saveOutputs() {
 // keepOutputs writes the manifest whenever it is due. Large tables take long, so after each time it rests in
 // proportion, and the cells that end meanwhile share the next.
 func (s *session) keepOutputs() {
+	var retry <-chan time.Time
 	for {
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-s.stored.wake:
+		case <-retry:
 		}
 		began := time.Now()
-		s.storeOutputs()
+		if retry = nil; !s.storeOutputs() {
+			retry = time.After(10 * s.server.pace.sync)
+		}
 		select {
 		case <-s.ctx.Done():
 		case <-time.After(4 * time.Since(began)):
@@ -44,28 +50,29 @@ func (s *session) keepOutputs() {
 	}
 }
 
-// storeOutputs returns when the manifest is current. It is called without the lock.
-func (s *session) storeOutputs() {
+// storeOutputs returns when the manifest is current, or reports that it cannot be. It is called without the lock.
+func (s *session) storeOutputs() (current bool) {
 	s.storing.Lock()
 	defer s.storing.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changes := s.stored.changes
-	if changes == s.stored.written || s.sealed {
-		return
+	if changes == s.stored.written && !s.stored.unwritten || s.sealed {
+		return true
 	}
 	manifest := s.manifest() // The outputs of a finished run never change.
 	s.mu.Unlock()
 	err := s.store.SaveManifest(s.file, manifest)
 	stamp := s.store.ManifestStamp(s.file)
 	s.mu.Lock()
-	s.stored.written, s.stored.problem = changes, ""
+	s.stored.written, s.stored.problem, s.stored.unwritten = changes, "", err != nil
 	if err != nil {
 		s.stored.problem = "The outputs could not be stored, so they will be gone after a restart: " + err.Error()
 	} else {
 		s.stored.stamp, s.stored.runs = stamp, manifest.Cells
 	}
 	s.changed()
+	return err == nil
 }
 
 func (s *session) manifest() *store.Manifest {
@@ -91,7 +98,9 @@ func (s *session) manifest() *store.Manifest {
 // restoreOutputs shows the outputs in the manifest, unless they are the ones that the session has. They are not when
 // it has just opened, or when pith run has run the notebook since. It is called without the lock.
 func (s *session) restoreOutputs() {
-	ahead := func() bool { return s.running || s.stored.changes != s.stored.written || s.ctx.Err() != nil }
+	ahead := func() bool {
+		return s.running || s.stored.changes != s.stored.written || s.stored.unwritten || s.ctx.Err() != nil
+	}
 	stamp := s.store.ManifestStamp(s.file)
 	s.mu.Lock()
 	current := ahead() || stamp == s.stored.stamp

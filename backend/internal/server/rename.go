@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pith/backend/internal/store"
+	"pith/backend/internal/system"
 	"pith/backend/notebook"
 )
 
@@ -51,6 +52,7 @@ func (s *Server) renameNotebook(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	}
+	o.note(system.SyncFolder(filepath.Dir(target)))
 	o.note(s.moveOutputs(file, file, target))
 	o.note(s.pointLink(s.secretOf(file), target))
 	return s.conclude(w, r, o, "")
@@ -111,10 +113,10 @@ func (s *Server) retireSession(file, movedTo string) error {
 	return open.retire(movedTo)
 }
 
-// copyOutputs stores for the path to what is stored for the path from, in the store of the notebook at home. If there
-// is nothing, it forgets whatever an earlier notebook left at to.
-func (s *Server) copyOutputs(home, from, to string) (*store.Store, error) {
-	results, err := store.Open(s.workspaceOf(home))
+// copyOutputs stores for the path to what is stored for the path from. If there is nothing, it forgets whatever an
+// earlier notebook left at to.
+func (s *Server) copyOutputs(from, to string) error {
+	results, err := store.Open(s.workspaceOf(from))
 	var manifest *store.Manifest
 	if err == nil {
 		manifest, err = results.Manifest(from)
@@ -126,19 +128,23 @@ func (s *Server) copyOutputs(home, from, to string) (*store.Store, error) {
 	default:
 		err = results.SaveManifest(to, manifest)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("its outputs could not be kept: %w", err)
-	}
-	return results, nil
+	return outputsLost(err)
 }
 
-// moveOutputs is copyOutputs, and then forgets those of from.
+// moveOutputs is copyOutputs in the store of the notebook at home, and forgets those of from.
 func (s *Server) moveOutputs(home, from, to string) error {
-	results, err := s.copyOutputs(home, from, to)
-	if err != nil {
-		return err
+	results, err := store.Open(s.workspaceOf(home))
+	if err == nil {
+		err = results.MoveManifest(from, to)
 	}
-	return results.DropManifest(from)
+	return outputsLost(err)
+}
+
+func outputsLost(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("its outputs could not be kept: %w", err)
 }
 
 // duplicateNotebook puts a copy beside a notebook, with its unsaved edits and its outputs, and without its link.
@@ -163,7 +169,6 @@ func (s *Server) duplicateNotebook(w http.ResponseWriter, r *http.Request) error
 	if open := s.sessions[file]; open != nil {
 		open.storeOutputs()
 	}
-	_, err = s.copyOutputs(file, file, target)
-	o.note(err)
+	o.note(s.copyOutputs(file, target))
 	return s.conclude(w, r, o, "")
 }

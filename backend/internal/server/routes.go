@@ -34,6 +34,8 @@ var routes = []struct {
 	{http.MethodGet, "/upload", (*Server).previewUpload, nil},
 	{http.MethodPost, "/upload", (*Server).receiveUpload, nil},
 	{http.MethodGet, "/size/{path...}", (*Server).serveFolderSize, nil},
+	{http.MethodGet, "/storage", (*Server).serveStorage, nil},
+	{http.MethodPost, "/storage", (*Server).makeRoom, nil},
 	{http.MethodGet, "/catalog", (*Server).serveCatalog, (*Server).serveCatalog},
 	{http.MethodGet, "/static/{path...}", (*Server).serveAsset, (*Server).serveAsset},
 	{http.MethodGet, healthPath, func(_ *Server, w http.ResponseWriter, _ *http.Request) error {

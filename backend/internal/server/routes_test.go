@@ -80,6 +80,8 @@ func TestTheGuardCoversEveryRoute(t *testing.T) {
 		"GET /upload":               {"/upload?name=up.pith.md", http.StatusOK, false},
 		"POST /upload":              {"/upload?name=up.pith.md", http.StatusCreated, false},
 		"GET /size/{path...}":       {"/size/data?", http.StatusOK, false},
+		"GET /storage":              {"/storage?", http.StatusOK, false},
+		"POST /storage":             {"/storage?free=results", http.StatusSeeOther, false},
 		"GET /catalog":              {"/catalog?", http.StatusOK, true},
 		"GET /static/{path...}":     {"/static/boot.js?", http.StatusOK, true},
 		"GET /healthz":              {"/healthz?", http.StatusOK, false},
@@ -87,6 +89,7 @@ func TestTheGuardCoversEveryRoute(t *testing.T) {
 	for _, base := range []string{"", "/lab/pith"} {
 		b := newBench(t)
 		b.restart(func(o *Options) { o.BasePath = base })
+		b.limit(0) // Only a student has /storage.
 		b.write("a.pith.md", notebookText("private = 1")+"\n![](data/shown.png)\n")
 		b.write("b.pith.md", "# Another")
 		b.write("data/shown.png", "private")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"pith/backend/internal/store"
+	"pith/backend/internal/system"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
@@ -28,6 +29,27 @@ type diskState struct {
 	warning string
 	// noted says that the store has the memo that goes with text.
 	noted bool
+	// saving is the save under way, if there is one.
+	saving *saving
+}
+
+// saving is a text on its way to the disk. That can take long, so it needs no lock.
+type saving struct {
+	text string
+	memo protocol.Memo
+	// overtaken says that the notebook has been edited since. The session's lock guards it.
+	overtaken bool
+	// err and warning are set when done is closed.
+	done    chan struct{}
+	err     error
+	warning string
+}
+
+// noteEdit says that the notebook is ahead of its file, and of the save under way.
+func (d *diskState) noteEdit() {
+	if d.edited = true; d.saving != nil {
+		d.saving.overtaken = true
+	}
 }
 
 func warningOf(n *notebook.Notebook) string {
@@ -86,11 +108,32 @@ func (s *session) knownBlocks(loaded *notebook.Notebook) []notebook.Block {
 // sync saves the notebook if only it has changed, and loads the file if only that has. If both have, it does neither
 // until a person chooses.
 func (s *session) sync() {
+	s.beginSync()
+	s.finishSave()
+}
+
+// syncAside is sync, but gives the lock up while the disk works, so that edits are echoed meanwhile.
+func (s *session) syncAside() {
+	s.beginSync()
+	if w := s.disk.saving; w != nil {
+		s.mu.Unlock()
+		<-w.done
+		s.mu.Lock()
+	}
+	s.finishSave()
+}
+
+func (s *session) beginSync() {
+	s.finishSave()
 	mine := s.disk.text
 	if s.disk.edited { // This takes time, which must not pass between reading the file and replacing it.
 		mine = s.notebook.String()
 	}
 	text, err := readText(s.file)
+	if s.disk.edited && err == nil && text == s.disk.text { // A failure stays in view until a save succeeds.
+		s.beginSave(mine)
+		return
+	}
 	s.disk.problem, s.disk.conflict = "", false
 	conflict := func(problem string) { s.disk.problem, s.disk.conflict = problem, true }
 	switch {
@@ -99,9 +142,8 @@ func (s *session) sync() {
 	case err != nil:
 		s.disk.problem = "The file cannot be read: " + err.Error()
 	case text == s.disk.text:
-		if s.disk.edited {
-			s.save(mine)
-		}
+	case isNewer(text):
+		conflict("A newer Pith has rewritten the file, and this one will not change it. Download or duplicate the notebook to keep your version.")
 	case mine != s.disk.text:
 		conflict("Another program changed the file while you were editing.")
 	case beingWritten(s.file): // Half a file would lose the outputs of the other half.
@@ -117,20 +159,51 @@ func (s *session) sync() {
 	}
 }
 
+func isNewer(text string) bool {
+	_, err := notebook.Parse(text)
+	return errors.Is(err, notebook.ErrNewer)
+}
+
 func beingWritten(file string) bool {
 	info, err := os.Stat(file)
 	return err == nil && time.Since(info.ModTime()).Abs() < 100*time.Millisecond
 }
 
-func (s *session) save(text string) {
-	if err := replaceFile(s.file, text); err != nil {
-		s.disk.problem, s.disk.conflict = "Your changes are not saved: "+err.Error(), false
+// beginSave starts to write the notebook, whose text this is, and then its memo.
+func (s *session) beginSave(text string) {
+	w, seen := &saving{text: text, memo: s.notebook.Memo(), done: make(chan struct{})}, s.disk.text
+	s.disk.saving = w
+	go func() {
+		defer close(w.done)
+		if w.err = s.store.AdmitEdit(s.file, len(text)); w.err != nil {
+			return
+		}
+		if now, err := readText(s.file); err == nil && now != seen { // Measuring a large folder takes a while.
+			w.err = errors.New("another program is changing the file")
+		} else if w.err = replaceFile(s.file, text); w.err == nil {
+			_ = s.store.SaveMemo(s.file, w.memo) // As in beginSync.
+		}
+		if w.err != nil {
+			return
+		}
+		if saved, err := notebook.Parse(text); err == nil {
+			w.warning = warningOf(saved)
+		}
+	}()
+}
+
+// finishSave waits for the save under way, if there is one. Only now do its edits count as saved.
+func (s *session) finishSave() {
+	w := s.disk.saving
+	if w == nil {
 		return
 	}
-	s.disk = diskState{text: text}
-	if saved, err := notebook.Parse(text); err == nil {
-		s.disk.warning = warningOf(saved)
+	<-w.done
+	if s.disk.saving = nil; w.err != nil {
+		s.disk.problem, s.disk.conflict = "Your changes are not saved: "+w.err.Error(), false
+		return
 	}
+	s.disk = diskState{text: w.text, warning: w.warning, edited: w.overtaken, noted: true}
 }
 
 // replaceFile writes a file atomically. A rename could replace a read-only file, so it asks first.
@@ -148,14 +221,18 @@ func replaceFile(file, text string) error {
 
 // settle ends a conflict in favour of the session or of the file.
 func (s *session) settle(keepMine bool) {
-	if !s.disk.conflict {
+	if s.finishSave(); !s.disk.conflict {
 		return
 	}
 	if keepMine {
+		text, _ := readText(s.file)
+		if isNewer(text) { // Nobody here can see what would be lost.
+			return
+		}
 		// What the person chose to overwrite counts as seen, so that a failed save is tried again.
-		s.disk.text, _ = readText(s.file)
-		s.disk.edited = true
-		s.save(s.notebook.String())
+		s.disk.text, s.disk.edited = text, true
+		s.beginSave(s.notebook.String())
+		s.finishSave()
 	} else if text, err := readText(s.file); err == nil {
 		_ = s.load(text) // If it cannot be opened, the conflict stands.
 	}
@@ -177,9 +254,10 @@ func (s *session) saveOrRescue() error {
 			continue
 		}
 		_, err = f.WriteString(s.notebook.String())
-		if err = errors.Join(err, f.Close()); err == nil {
+		if err = errors.Join(err, f.Sync(), f.Close(), system.SyncFolder(folder)); err == nil {
 			return fmt.Errorf("%s: %s Your version is in %s", s.file, strings.TrimSuffix(s.disk.problem, ".")+".", f.Name())
 		}
+		_ = os.Remove(f.Name()) // Half of it would pass for the whole.
 	}
 	return fmt.Errorf("%s: the last edits could not be saved anywhere: %w", s.file, err)
 }

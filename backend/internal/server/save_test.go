@@ -94,6 +94,7 @@ func TestAFileThatCannotBeLoadedIsLeftAlone(t *testing.T) {
 	b.write("a.pith.md", newer)
 	c.expectSave(protocol.SaveConflict)
 	c.do(protocol.ActionUseFile)
+	c.do(protocol.ActionKeepMine)
 	c.set(0, "b")
 	if c.expectSave(protocol.SaveConflict); b.read("a.pith.md") != newer {
 		t.Error("the newer file was overwritten")

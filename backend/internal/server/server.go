@@ -24,6 +24,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pith/backend/internal/store"
 	"pith/backend/internal/worker"
 	"pith/backend/internal/workspace"
 	"pith/backend/protocol"
@@ -123,6 +124,9 @@ func newServer(options Options, assets *assets) (*Server, error) {
 		return nil, err
 	}
 	if s.files, err = workspace.NewGuard(options.Worker.Workspace, options.Worker.Workspace, nil); err != nil {
+		return nil, err
+	}
+	if _, err = store.Look(options.Worker.Workspace); err != nil {
 		return nil, err
 	}
 	s.SetToken(options.Token)

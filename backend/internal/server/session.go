@@ -179,7 +179,7 @@ func (s *session) watch() {
 		}
 		s.mu.Lock()
 		if len(s.tabs) > 0 || s.disk.edited {
-			s.sync()
+			s.syncAside()
 			s.measure()
 			s.changed()
 		}

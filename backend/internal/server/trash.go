@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"pith/backend/internal/system"
 	"pith/backend/notebook"
 )
 
@@ -60,7 +61,7 @@ func (s *Server) deleteNotebook(w http.ResponseWriter, r *http.Request) error {
 	now := time.Now()
 	t := trashed{s.fromWorkspace(file), now, s.secretOf(file), now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])}
 	if err := s.makePrivate("trash", t.id); err != nil {
-		return err
+		return explainWrite(s.private(), "room in the trash", err)
 	}
 	o := outcome{Text: "Deleted " + name + ".", Undo: s.link("restore", t.id)}
 	if err = writeJSON(s.private("trash", t.id, trashRecord), t); err == nil {
@@ -113,6 +114,7 @@ func (s *Server) restoreNotebook(w http.ResponseWriter, r *http.Request) error {
 // moveFile renames a notebook, or copies and removes it, since the workspace may be on another disk.
 func moveFile(from, to string) error {
 	if os.Rename(from, to) == nil {
+		_ = system.SyncFolder(filepath.Dir(to)) // The file is under one name or the other.
 		return nil
 	}
 	text, err := readText(from)

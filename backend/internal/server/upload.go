@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"pith/backend/internal/store"
 	"pith/backend/internal/system"
 	"pith/backend/internal/unzip"
 	"pith/backend/notebook"
@@ -87,6 +88,8 @@ type upload struct {
 	// draft is the file, or the folder that it was unpacked to.
 	draft string
 	notes []string
+	// admit refuses so many more bytes if they would pass the disk limit.
+	admit func(bytes int64) error
 }
 
 func (u *upload) refusal(status int, format string, args ...any) error {
@@ -137,7 +140,8 @@ func (s *Server) planUpload(r *http.Request, size int64) (*upload, error) {
 	case known && float64(size) > free:
 		return nil, u.refusal(http.StatusInsufficientStorage, "It has %s, and the disk has only %s free.", readable.Size(size), readable.Size(int64(free)))
 	}
-	return u, nil
+	u.admit = func(bytes int64) error { return s.admit("Cannot upload "+u.name, bytes) }
+	return u, u.admit(store.Footprint(size))
 }
 
 // previewUpload lets a page ask before it sends a file. A browser hears no answer until it has sent the whole.
@@ -167,10 +171,15 @@ func (s *Server) receiveUpload(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer os.RemoveAll(drafts)
 	u.draft = filepath.Join(drafts, "file")
-	if err := u.receive(http.MaxBytesReader(w, r.Body, u.most())); err != nil {
+	if err := u.receive(&metered{Reader: http.MaxBytesReader(w, r.Body, u.most()), admit: u.admit}); err != nil {
 		return err
 	}
-	if err := u.kind.accept(u); err != nil {
+	if err := u.admit(0); err != nil { // Others may have come in beside it.
+		return err
+	}
+	if err := u.kind.accept(u); errors.As(err, &problem{}) || system.DiskFull(err) {
+		return explainWrite(u.folder, u.name, err)
+	} else if err != nil {
 		return u.refusal(http.StatusUnprocessableEntity, "%s", sentence(err))
 	}
 	file, err := s.publish(u)
@@ -178,6 +187,7 @@ func (s *Server) receiveUpload(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
+	_ = system.SyncFolder(u.folder) // Whoever sent the file still has it.
 	saved := filepath.Base(file)
 	o := outcome{Text: "Saved as " + saved + ".", Notes: u.notes}
 	if saved != u.stem+u.kind.saved {

@@ -13,11 +13,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.starlark.net/syntax"
 
 	"pith/backend/internal/data"
+	"pith/backend/internal/safetensors"
 	"pith/backend/internal/zoo"
 	"pith/backend/notebook"
 )
@@ -121,6 +123,9 @@ func holdsGraph(name string) (ours bool, err error) {
 		var end int64
 		for _, tensor := range header {
 			end, ours = max(end, tensor.Offsets[1]), ours || tensor.Format != ""
+			if format, _ := strconv.Atoi(tensor.Format); format > safetensors.Format {
+				return fmt.Errorf("the file has format %d, and this Pith reads up to %d: %w", format, safetensors.Format, safetensors.ErrNewer)
+			}
 		}
 		if want := lengthSize + int64(length) + end; size != want {
 			return fmt.Errorf("the file is truncated or damaged: its header describes %d bytes, and it has %d", want, size)

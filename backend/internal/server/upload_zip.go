@@ -46,6 +46,9 @@ func acceptZip(u *upload) error {
 	if u.notes, err = describeArchive(archive, u.name); err != nil {
 		return err
 	}
+	if err := u.admit(unpackedFootprint(archive) - info.Size()); err != nil { // The zip file goes once it is unpacked.
+		return err
+	}
 	u.draft = filepath.Join(filepath.Dir(u.draft), "folder")
 	if err := os.Mkdir(u.draft, 0o777); err != nil {
 		return err
