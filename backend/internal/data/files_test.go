@@ -24,6 +24,7 @@ func TestMain(m *testing.M) {
 	for _, s := range sets {
 		s.address = ""
 	}
+	_ = os.Unsetenv("PITH_DATA_MIRROR") // the name is valid
 	home, err := os.MkdirTemp("", "pith-data")
 	if err != nil {
 		panic(err)

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"pith/backend/internal/data/format"
+	"pith/backend/internal/download"
 	"pith/backend/internal/system"
 )
 
@@ -153,9 +155,15 @@ func (l *loader) download(s *set, folder string) error {
 		if file.Check(filepath.Join(folder, file.Name)) == nil {
 			continue
 		}
-		err := errors.New("downloads are turned off")
-		if !l.Offline {
-			err = file.Fetch(l.watch.Context, s.address+file.Name, folder, func(done, total int64) {
+		from, err := s.origin()
+		address := file.Name
+		if err == nil {
+			address = from.Address.JoinPath(file.Name).Redacted()
+		}
+		if l.Offline {
+			err = errors.New("downloads are turned off")
+		} else if err == nil {
+			err = file.Fetch(l.watch.Context, from, folder, func(done, total int64) {
 				if l.Progress != nil {
 					l.Progress("downloading "+file.Name, done, total)
 				}
@@ -164,8 +172,18 @@ func (l *loader) download(s *set, folder string) error {
 		if err != nil {
 			return cmp.Or(l.watch.Context.Err(), fmt.Errorf(
 				"%s is not on this machine, and %s could not be downloaded: %w; put the set's files in a folder named %[1]s inside a --data folder",
-				s.name, s.address+file.Name, err))
+				s.name, address, err))
 		}
 	}
 	return nil
+}
+
+// origin returns the set's publisher, or its folder on the operator's mirror.
+func (s *set) origin() (download.Origin, error) {
+	const variable = "PITH_DATA_MIRROR"
+	from, err := download.OriginOf(variable, s.address)
+	if err == nil && os.Getenv(variable) != "" {
+		from.Address = from.Address.JoinPath(s.name)
+	}
+	return from, err
 }

@@ -1,7 +1,7 @@
 // Package download fetches published files, checks them, and continues where an earlier attempt broke off.
 //
 // The bytes gather in a hidden file beside the destination, under a lock that makes a second process wait. Only a
-// file with the published checksum gets its name.
+// file with the published checksum gets its name. An Origin decides which hosts a download may reach.
 package download
 
 import (
@@ -52,8 +52,8 @@ func (f File) Check(path string) error {
 	return nil
 }
 
-// Fetch downloads the file from an address into a folder. progress hears of the bytes so far.
-func (f File) Fetch(ctx context.Context, address, folder string, progress func(done, total int64)) error {
+// Fetch downloads the file from below an origin into a folder. progress hears of the bytes so far.
+func (f File) Fetch(ctx context.Context, from Origin, folder string, progress func(done, total int64)) error {
 	const attempts = 4
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
@@ -70,7 +70,7 @@ func (f File) Fetch(ctx context.Context, address, folder string, progress func(d
 	var err error
 	for range attempts {
 		before := sizeOf(partial)
-		if err = f.extend(ctx, address, partial, before, progress); err != nil {
+		if err = f.extend(ctx, from, partial, before, progress); err != nil {
 			if ctx.Err() != nil || sizeOf(partial) <= before {
 				break
 			}
@@ -95,8 +95,8 @@ func sizeOf(path string) int64 {
 }
 
 // extend asks for what follows the bytes that the partial file has, and adds that to it.
-func (f File) extend(ctx context.Context, address, partial string, have int64, progress func(done, total int64)) error {
-	response, err := Ask(ctx, http.DefaultClient, http.MethodGet, address, have)
+func (f File) extend(ctx context.Context, from Origin, partial string, have int64, progress func(done, total int64)) error {
+	response, err := Ask(ctx, &http.Client{CheckRedirect: from.CheckRedirect}, http.MethodGet, from.At(f.Name), have)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func fetch(t *testing.T, f File, folder string, handlers ...http.HandlerFunc) (r
 		handler(w, r)
 	}))
 	defer server.Close()
-	err = f.Fetch(t.Context(), server.URL, folder, func(done, total int64) {
+	err = f.Fetch(t.Context(), Origin{Address: addressOf(t, server.URL)}, folder, func(done, total int64) {
 		if done > total {
 			t.Errorf("heard of %d of %d bytes", done, total)
 		}

@@ -1,13 +1,11 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -18,26 +16,22 @@ import (
 // client talks to the hub.
 type client struct {
 	Options
-	endpoint *url.URL
-	token    string
+	origin download.Origin
+	token  string
 }
 
 func newClient(o Options) (*client, error) {
-	endpoint, err := url.Parse(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"))
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
-		return nil, errors.New("HF_ENDPOINT must be an address such as https://huggingface.co")
+	origin, err := download.OriginOf("HF_ENDPOINT", "https://huggingface.co")
+	if err != nil {
+		return nil, err
 	}
 	o.Offline = o.Offline || slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE")))
-	return &client{o, endpoint, strings.TrimSpace(os.Getenv("HF_TOKEN"))}, nil
-}
-
-func (c *client) isHub(address *url.URL) bool {
-	return address.Scheme == c.endpoint.Scheme && address.Host == c.endpoint.Host
+	return &client{o, origin, strings.TrimSpace(os.Getenv("HF_TOKEN"))}, nil
 }
 
 // RoundTrip adds the token to requests for the hub itself. Large files redirect to other hosts, which must not see it.
 func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.token != "" && c.isHub(request.URL) {
+	if c.token != "" && c.origin.Serves(request.URL) {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
@@ -51,17 +45,16 @@ func (c *client) ask(ctx context.Context, method, path string, from int64) (*htt
 		return nil, errors.New("it is not in the cache, and Pith is offline; unset HF_HUB_OFFLINE if it is set, and run the cell again")
 	}
 	client := &http.Client{Transport: c, CheckRedirect: func(next *http.Request, before []*http.Request) error {
-		const most = 10
-		if len(before) >= most {
-			return errors.New("it redirects without end")
-		} else if method == http.MethodHead && (!c.isHub(next.URL) || next.Response.Header.Get(linkedTag) != "") {
+		if method == http.MethodHead && (!c.origin.Serves(next.URL) || next.Response.Header.Get(linkedTag) != "") {
 			return http.ErrUseLastResponse
 		}
-		return nil
+		return c.origin.CheckRedirect(next, before)
 	}}
-	response, err := download.Ask(ctx, client, method, strings.TrimRight(c.endpoint.String(), "/")+"/"+path, from)
-	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint.Redacted(), err)
+	response, err := download.Ask(ctx, client, method, c.origin.At(path), from)
+	if errors.Is(err, download.ErrForeignHost) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.origin.Address.Redacted(), err)
 	}
 	if response.StatusCode < http.StatusBadRequest {
 		return response, nil

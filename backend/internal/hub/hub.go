@@ -100,7 +100,7 @@ func Open(ctx context.Context, name, revision string, o Options) (*Repository, e
 func (r *Repository) list(text []byte) error {
 	var l listing
 	if json.Unmarshal(text, &l) != nil || !validCommit.MatchString(l.Commit) {
-		return fmt.Errorf("%s does not answer as a model hub does; check HF_ENDPOINT", r.client.endpoint.Redacted())
+		return fmt.Errorf("%s does not answer as a model hub does; check HF_ENDPOINT", r.client.origin.Address.Redacted())
 	}
 	r.Commit = l.Commit
 	for _, file := range l.Siblings {
