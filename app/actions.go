@@ -72,7 +72,9 @@ func (p *page) carryOut(o outcome) {
 	p.notice = notice{}
 	p.rearrange(func() {
 		for _, e := range o.edits {
-			p.edit(e)
+			if !p.edit(e) { // The rest might delete what this was to hold.
+				break
+			}
 		}
 	})
 	p.choose(o.at)

@@ -118,7 +118,10 @@ func (p *page) editorEvent(event, id, text string) bool {
 	switch event {
 	case "change": // The editor shows the text already.
 		_, before := saveStatus(p)
-		p.edit(notebook.Edit{Op: notebook.SetSource, ID: id, Source: text})
+		if !p.edit(notebook.Edit{Op: notebook.SetSource, ID: id, Source: text}) {
+			editors().Call("exchange", id, p.block(id).Source) // This takes it back there.
+			return true
+		}
 		p.notice = notice{}
 		_, after := saveStatus(p)
 		return before != after

@@ -8,6 +8,7 @@
 package app
 
 import (
+	"errors"
 	"net/url"
 	"path"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"pith/backend/notebook"
 	"pith/backend/protocol"
+	"pith/internal/limit"
 	"pith/internal/markdown"
 )
 
@@ -168,11 +170,16 @@ func (p *page) forget(gone notebook.Block) {
 	}
 }
 
-// edit makes an edit, and tells the server.
-func (p *page) edit(e notebook.Edit) {
-	if command, err := p.Edit(e); err == nil { // Otherwise another tab has just deleted the block.
+// edit makes an edit, and tells the server. It reports whether the edit was within the limits.
+func (p *page) edit(e notebook.Edit) bool {
+	command, err := p.Edit(e)
+	if errors.Is(err, limit.ErrPassed) {
+		p.tell(notice{text: "That change was not made: " + err.Error() + "."})
+		return false
+	} else if err == nil { // Otherwise another tab has just deleted the block.
 		p.send(command)
 	}
+	return true
 }
 
 // command returns a function that sends a command with no arguments.

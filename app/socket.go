@@ -23,7 +23,11 @@ func (p *page) connect() {
 		p.receive(bytesOf(args[0].Get("data")))
 		return false // It redraws, unless the tab is hidden.
 	})
-	onClose = p.callback(func([]app.Value) {
+	onClose = p.callback(func(args []app.Value) {
+		const tooLong = 1009
+		if args[0].Get("code").Int() == tooLong {
+			p.tell(notice{text: "Not sent: " + protocol.ErrLongMessage.Error() + "."})
+		}
 		onMessage.Release()
 		onClose.Release()
 		p.Disconnect()
@@ -52,6 +56,11 @@ func (p *page) receive(data []byte) {
 	message, err := protocol.Decode(data)
 	if err != nil { // Only another build would send this.
 		reload()
+		return
+	}
+	if message.Refusal != "" {
+		p.tell(notice{text: message.Refusal})
+		p.redraw()
 		return
 	}
 	p.failures = 0

@@ -65,8 +65,9 @@ func words(text string) (all []string) {
 // run is a stretch of two lists: items that both have, and then those that the old one has in place of the new one's.
 type run struct{ kept, old, now []string }
 
-// mostDifferences bounds the work of compare, which grows with its square.
-const mostDifferences = 1000
+// mostDifferences bounds the work of compare, which grows with its square. mostRetraced bounds the equal items that it
+// passes more than once, which in lists that repeat themselves are nearly all, on every path.
+const mostDifferences, mostRetraced = 1000, 1 << 22
 
 // compare cuts two lists into runs that keep as many items as can be, by Myers's algorithm. Of lists that are very
 // different it keeps only the common start and end.
@@ -77,9 +78,10 @@ func compare(old, now []string) []run {
 		kept     int // how many of the last of those are common
 		before   *path
 	}
+	steps := len(old) + mostRetraced
 	extend := func(before *path, i, j int) *path {
 		p := &path{old: i, now: j, before: before}
-		for p.old < len(old) && p.now < len(now) && old[p.old] == now[p.now] {
+		for ; steps > 0 && p.old < len(old) && p.now < len(now) && old[p.old] == now[p.now]; steps-- {
 			p.old, p.now, p.kept = p.old+1, p.now+1, p.kept+1
 		}
 		return p
@@ -88,7 +90,7 @@ func compare(old, now []string) []run {
 	start := extend(nil, 0, 0)
 	furthest := []*path{start}
 	done := func(p *path) bool { return p.old >= len(old) && p.now >= len(now) }
-	for len(furthest) <= mostDifferences && !slices.ContainsFunc(furthest, done) {
+	for steps > 0 && len(furthest) <= mostDifferences && !slices.ContainsFunc(furthest, done) {
 		next := make([]*path, len(furthest)+1)
 		for k := range next {
 			if k == 0 || k < len(furthest) && furthest[k].old > furthest[k-1].old {

@@ -21,7 +21,7 @@ const (
 
 var (
 	// blockParser knows CommonMark's blocks. What is inside a paragraph never decides where a cell is.
-	blockParser = parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...))
+	blockParser = parser.NewParser(parser.WithBlockParsers(BlockParsers()...))
 	// fenceLine captures a line's first fence, and the rest of the line.
 	fenceLine = regexp.MustCompile("(`{3,}|~{3,})(.*)")
 	// htmlOpener captures the tag of an HTML block that only its own closing tag ends.

@@ -22,29 +22,41 @@ func Match(earlier, later []Block) []int {
 			matches[p.later], taken[p.earlier] = p.earlier, true
 		}
 	}
-	equal := func(e, l int) bool {
-		if e < 0 || l < 0 {
-			return e == l
-		}
-		return earlier[e].Kind == later[l].Kind && earlier[e].Source == later[l].Source
-	}
 	for _, anywhere := range []bool{false, true} {
+		waiting := map[[2]Block][]int{}
+		for e := range earlier {
+			if key := content(earlier, e, anywhere); !taken[e] {
+				waiting[key] = append(waiting[key], e)
+			}
+		}
 		for l := range later {
-			for e := range earlier {
-				if equal(e, l) && (anywhere || equal(e-1, l-1)) {
-					take(pair{earlier: e, later: l})
-				}
+			if key := content(later, l, anywhere); matches[l] < 0 && len(waiting[key]) > 0 {
+				take(pair{earlier: waiting[key][0], later: l})
+				waiting[key] = waiting[key][1:]
 			}
 		}
 	}
 
-	var alike []pair
+	var old, now []int
+	bytes := 1
+	for e, b := range earlier {
+		if !taken[e] {
+			old, bytes = append(old, e), bytes+len(b.Source)+pairCost
+		}
+	}
 	for l, b := range later {
-		for e, a := range earlier {
-			if matches[l] >= 0 || taken[e] || a.Kind != b.Kind {
+		if matches[l] < 0 {
+			now, bytes = append(now, l), bytes+len(b.Source)+pairCost
+		}
+	}
+	var alike []pair
+	reach := mostCompared / bytes
+	for i, l := range now {
+		for _, e := range old[min(max(i-reach, 0), len(old)):min(i+reach+1, len(old))] {
+			if earlier[e].Kind != later[l].Kind {
 				continue
 			}
-			if share := sharedWords(a.Source, b.Source); share >= 0.5 {
+			if share := sharedWords(earlier[e].Source, later[l].Source); share >= 0.5 {
 				alike = append(alike, pair{e, l, share})
 			}
 		}
@@ -54,6 +66,19 @@ func Match(earlier, later []Block) []int {
 		take(p)
 	}
 	return matches
+}
+
+// mostCompared bounds the bytes that are searched for shared words, of which a block counts as pairCost more than it has.
+// Where thousands of blocks have changed, each is compared only with those near its place.
+const mostCompared, pairCost = 8 << 20, 32
+
+// content returns a block without its ID, and unless it may be anywhere, the one above it too.
+func content(blocks []Block, i int, anywhere bool) (key [2]Block) {
+	key[0] = Block{Kind: blocks[i].Kind, Source: blocks[i].Source}
+	if !anywhere && i > 0 {
+		key[1] = Block{Kind: blocks[i-1].Kind, Source: blocks[i-1].Source}
+	}
+	return key
 }
 
 // sharedWords returns the share of two texts' words that both have, from 0 to 1.

@@ -20,8 +20,11 @@ var (
 	yamlOther = regexp.MustCompile(`^($|[ \t#]|- )`)
 )
 
-// Parse reads the text of a notebook file. It refuses only what is not UTF-8 text, and a format it does not know.
+// Parse reads the text of a notebook file. It refuses only what is too large or not UTF-8 text, and a format it does not know.
 func Parse(text string) (*Notebook, error) {
+	if err := checkSize(len(text), countLines(text), 0, 1); err != nil {
+		return nil, err
+	}
 	n := &Notebook{file: file{text: text, lines: splitLines(strings.TrimPrefix(text, byteOrderMark)), layouts: map[string]layout{}}}
 	lines := texts(n.lines)
 	for i, line := range lines {
@@ -66,6 +69,9 @@ func Parse(text string) (*Notebook, error) {
 		add(Cell, f.start, f.end, l)
 	}
 	addProseBefore(len(lines))
+	if err := checkSize(0, 0, len(n.Blocks), 1); err != nil {
+		return nil, err
+	}
 	n.read, n.tail = slices.Clone(n.Blocks), n.top+next
 	return n, nil
 }

@@ -58,10 +58,14 @@ func (all Splices) after(other Splices, first bool) Splices {
 
 	var moved Splices
 	at := 0 // in the text that the other leaves
+	var lastText strings.Builder
 	put := func(deleted int, text string) {
 		if last := len(moved) - 1; last >= 0 && moved[last].To == at {
-			moved[last].To, moved[last].Text = at+deleted, moved[last].Text+text
+			lastText.WriteString(text)
+			moved[last].To, moved[last].Text = at+deleted, lastText.String()
 		} else if deleted > 0 || text != "" {
+			lastText.Reset()
+			lastText.WriteString(text)
 			moved = append(moved, Splice{at, at + deleted, text})
 		}
 		at += deleted
@@ -96,8 +100,9 @@ type reader struct {
 
 // reach moves on to a place, and returns what is inserted there.
 func (r *reader) reach(place int) (text string) {
+	var texts []string
 	for ; len(r.rest) > 0 && r.rest[0].From == place; r.rest = r.rest[1:] {
-		text, r.deletesUpTo = text+r.rest[0].Text, r.rest[0].To
+		texts, r.deletesUpTo = append(texts, r.rest[0].Text), r.rest[0].To
 	}
-	return text
+	return strings.Join(texts, "")
 }

@@ -2,9 +2,12 @@ package notebook
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
+
+	"pith/internal/limit"
 )
 
 // repair is how much the writer may change that nobody edited. Each allows those before it.
@@ -28,7 +31,7 @@ func (n *Notebook) String() string {
 	for r := noRepair; ; r++ {
 		text, cells := n.write(r)
 		again, err := Parse(text)
-		if r == repairAll || err == nil && slices.Equal(again.placed(), cells) && (r > noRepair || len(again.unclosed) <= len(n.unclosed)) {
+		if r == repairAll || errors.Is(err, limit.ErrPassed) || err == nil && slices.Equal(again.placed(), cells) && (r > noRepair || len(again.unclosed) <= len(n.unclosed)) {
 			return text
 		}
 	}
@@ -168,9 +171,14 @@ func (l layout) cell(source string, open, flush bool) []line {
 		return ' '
 	}, prefix)
 
-	fence, before := l.fence, strings.Split(l.source, "\n")
+	fence, before := l.fence, map[string]bool{}
+	for text := range strings.SplitSeq(l.source, "\n") {
+		if closes(text, fence) {
+			before[text] = true
+		}
+	}
 	for _, text := range own {
-		if closes(text, fence) && (flush || !slices.Contains(before, text)) {
+		if closes(text, fence) && (flush || !before[text]) {
 			fence = strings.TrimSpace(text) + fence[:1]
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/apache/arrow/go/v14/arrow/array"
 	"github.com/apache/arrow/go/v14/arrow/ipc"
 	"github.com/apache/arrow/go/v14/arrow/memory"
+
+	"pith/internal/arrowcheck"
 )
 
 // formatKey is the field metadata that holds a column's Format.
@@ -69,15 +71,24 @@ func (t *Table) Arrow() ([]byte, error) {
 	return stream.Bytes(), err
 }
 
-// ReadArrow reads a stream that Table.Arrow wrote.
-func ReadArrow(stream []byte) (*Table, error) {
+// ReadArrow reads a stream that Table.Arrow wrote. It may be from a stranger's bundle, so the table is never much larger than it.
+func ReadArrow(stream []byte) (t *Table, err error) {
+	damaged := errors.New("a table is damaged")
+	defer func() {
+		if recover() != nil { // Arrow's arrays trust their lengths.
+			t, err = nil, damaged
+		}
+	}()
+	if !arrowcheck.Plain(stream) {
+		return nil, damaged
+	}
 	reader, err := ipc.NewReader(bytes.NewReader(stream))
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Release()
 
-	t := &Table{}
+	t = &Table{}
 	for _, field := range reader.Schema().Fields() {
 		c := Column{Name: field.Name, Format: FormatGeneral}
 		if i := field.Metadata.FindKey(formatKey); i >= 0 {
@@ -88,18 +99,28 @@ func ReadArrow(stream []byte) (*Table, error) {
 		}
 		t.Columns = append(t.Columns, c)
 	}
+	room := len(stream) // Columns could share their bytes, and texts theirs.
 	for reader.Next() {
 		for i, values := range reader.Record().Columns() {
 			c := &t.Columns[i]
+			if room -= 4 * values.Len(); room < 0 || int64(values.Len()) != reader.Record().NumRows() {
+				return nil, damaged
+			}
 			switch values := values.(type) {
 			case *array.Float64:
 				c.Numbers = append(c.Numbers, values.Float64Values()...)
 			case *array.Binary:
 				for row := range values.Len() {
+					if room -= len(values.Value(row)); room < 0 {
+						return nil, damaged
+					}
 					c.Texts = append(c.Texts, string(values.Value(row)))
 				}
 			case *array.String:
 				for row := range values.Len() {
+					if room -= len(values.Value(row)); room < 0 {
+						return nil, damaged
+					}
 					c.Texts = append(c.Texts, strings.Clone(values.Value(row)))
 				}
 			}

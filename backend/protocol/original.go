@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pith/backend/notebook"
+	"pith/internal/limit"
 )
 
 const (
@@ -15,6 +16,11 @@ const (
 	historyLength = 4096
 	// mostPages is how many pages' edits are counted. The one that has been quiet longest is forgotten first.
 	mostPages = 256
+	// historyBytes bounds the changes that are kept, which may then be fewer.
+	historyBytes = 4 * limit.NotebookBytes
+	// mostFitted bounds the splices that are gone through to fit one edit. A page that needs more connects again, and
+	// so fits it itself.
+	mostFitted = 1 << 18
 )
 
 // ErrBehind means that a page cannot be kept in step on its present connection. On a new one it can.
@@ -27,6 +33,7 @@ type Original struct {
 	revision int
 	// history holds the latest changes, up to revision.
 	history []made
+	weight  int
 	pages   []PageCount
 }
 
@@ -65,26 +72,49 @@ func (o *Original) since(revision int) ([]made, error) {
 	return nil, ErrBehind
 }
 
-func (o *Original) record(c notebook.Change, author *Seat) {
-	if len(o.history) == 2*historyLength {
-		o.history = slices.Clone(o.history[historyLength:])
+// weight is about the memory that a change takes.
+func weight(c notebook.Change) (bytes int) {
+	for _, s := range c.Splices {
+		bytes += 32 + len(s.Text)
 	}
+	return bytes
+}
+
+func (o *Original) record(c notebook.Change, author *Seat) {
+	for len(o.history) == 2*historyLength || len(o.history) > 0 && o.weight+weight(c) > historyBytes {
+		dropped := (len(o.history) + 1) / 2
+		for _, m := range o.history[:dropped] {
+			o.weight -= weight(m.Change)
+		}
+		o.history = slices.Clone(o.history[dropped:])
+	}
+	o.weight += weight(c)
 	o.revision++
 	o.history = append(o.history, made{c, o.revision, author})
 }
 
-// Accept makes the change of a page's ActionEdit, and returns it as it was made.
+// Accept makes the change of a page's ActionEdit, and returns it as it was made. One that would take the notebook
+// far past a limit comes to nothing, and the error says so.
 func (o *Original) Accept(s *Seat, c Command) (notebook.Change, error) {
 	news, err := o.since(max(c.Seen, s.fitted))
 	if err != nil {
 		return notebook.Change{}, err
 	}
 	s.unseen = append(slices.DeleteFunc(s.unseen, func(m made) bool { return m.revision <= c.Seen }), news...)
-	change := c.Change
-	for i := range s.unseen {
+	change, splices, bytes := c.Change, 0, 0
+	for i, m := range s.unseen {
+		if bytes += weight(m.Change); m.ID == change.ID {
+			splices += len(m.Splices) + len(change.Splices)
+		}
+		if i == 2*historyLength || splices > mostFitted || bytes > historyBytes {
+			return notebook.Change{}, ErrBehind
+		}
 		s.unseen[i].Change, change = notebook.Transform(s.unseen[i].Change, change)
 	}
-	if o.Make(change) != nil {
+	if err = o.Admit(change, 2); err == nil {
+		err = o.Make(change)
+	}
+	if err != nil {
 		change = notebook.Change{}
 	}
 	o.record(change, s)
@@ -92,6 +122,9 @@ func (o *Original) Accept(s *Seat, c Command) (notebook.Change, error) {
 	if s.page != "" {
 		o.pages = slices.DeleteFunc(o.pages, func(p PageCount) bool { return p.Page == s.page })
 		o.pages = append(o.pages[max(0, len(o.pages)+1-mostPages):], PageCount{s.page, c.Serial})
+	}
+	if errors.Is(err, limit.ErrPassed) {
+		return change, err
 	}
 	return change, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"maps"
+	"math"
 	"slices"
 
 	"pith/backend/notebook"
@@ -39,9 +40,15 @@ func (r *Replica) Page() string {
 	return r.page
 }
 
-// Edit applies an edit, and returns the command that tells the server.
+// Edit applies an edit, and returns the command that tells the server. It refuses one that would pass a limit.
 func (r *Replica) Edit(e notebook.Edit) (Command, error) {
 	change, err := r.ChangeFor(e)
+	if err == nil {
+		err = r.Admit(change, 1)
+	}
+	if err == nil && !(Command{Action: ActionEdit, Change: change, Serial: math.MaxInt32, Seen: math.MaxInt32}).fitsMessage() {
+		err = ErrLongMessage
+	}
 	if err == nil {
 		err = r.Make(change)
 	}

@@ -66,6 +66,8 @@ type Message struct {
 	// Cells replaces the states of some cells. The zero state removes one.
 	Cells  map[string]CellState `json:"cells,omitempty"`
 	Growth *Growth              `json:"growth,omitempty"`
+	// Refusal names a limit that the page has met. It comes alone, and may come before the Document.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // Document is the server's copy of the notebook.

@@ -9,6 +9,8 @@ package assist
 import (
 	"slices"
 	"strings"
+
+	"pith/internal/limit"
 )
 
 type tokenKind int
@@ -53,7 +55,11 @@ func span(s string, test func(byte) bool) (n int) {
 	return n
 }
 
+// scan finds nothing in a very long cell, which is data, and would hold up every key.
 func scan(source string) (tokens []token) {
+	if len(source) > limit.AdvisedBytes {
+		return nil
+	}
 	depth, lineStart := 0, 0
 	for at := 0; at < len(source); {
 		rest := source[at:]

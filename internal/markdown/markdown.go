@@ -20,7 +20,6 @@ import (
 	"github.com/yuin/goldmark/parser"
 	renderer "github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
 
 	"pith/backend/notebook"
 )
@@ -29,6 +28,7 @@ import (
 type Renderer struct {
 	markdown goldmark.Markdown
 	policy   *bluemonday.Policy
+	links    fileLinks
 }
 
 // New returns a Renderer that finds relative images and links in folder, under the route files. Other images show
@@ -76,10 +76,12 @@ func newRenderer(image, download locator) *Renderer {
 			*source = url.URL{Scheme: "data", Opaque: ","}
 		}
 	})
-	return &Renderer{policy: policy, markdown: goldmark.New(
+	return &Renderer{policy: policy, links: fileLinks(download), markdown: goldmark.New(
+		goldmark.WithParser(parser.NewParser(parser.WithBlockParsers(notebook.BlockParsers()...),
+			parser.WithInlineParsers(parser.DefaultInlineParsers()...), parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...))),
 		goldmark.WithExtensions(extension.Strikethrough, extension.Linkify,
 			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))),
-		goldmark.WithParserOptions(parser.WithAutoHeadingID(), parser.WithASTTransformers(util.Prioritized(fileLinks(download), 0))),
+		goldmark.WithParserOptions(parser.WithAutoHeadingID()),
 		goldmark.WithRendererOptions(renderer.WithUnsafe()),
 	)}
 }
@@ -87,7 +89,7 @@ func newRenderer(image, download locator) *Renderer {
 // fileLinks makes a download of each relative link, unless it leads to a notebook.
 type fileLinks locator
 
-func (locate fileLinks) Transform(document *ast.Document, _ text.Reader, _ parser.Context) {
+func (locate fileLinks) rewrite(document ast.Node) {
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if link, ok := node.(*ast.Link); ok && entering {
 			to, err := url.Parse(string(link.Destination))
@@ -100,11 +102,23 @@ func (locate fileLinks) Transform(document *ast.Document, _ text.Reader, _ parse
 	})
 }
 
-// HTML returns the prose as a fragment of HTML.
+// HTML returns the prose as a fragment of HTML. Past a limit it is shown as it was written, below a line that says why.
 func (r *Renderer) HTML(source string) string {
 	var unsafe bytes.Buffer
-	if err := r.markdown.Convert([]byte(source), &unsafe); err != nil {
-		return "<pre>" + html.EscapeString(source) + "</pre>"
+	if err := r.convert([]byte(source), &unsafe); err != nil {
+		return "<p><em>Shown as plain text: " + html.EscapeString(err.Error()) + ".</em></p><pre>" + html.EscapeString(source) + "</pre>"
 	}
 	return r.policy.Sanitize(unsafe.String())
+}
+
+func (r *Renderer) convert(source []byte, unsafe *bytes.Buffer) error {
+	if err := affordable(source); err != nil {
+		return err
+	}
+	document := r.markdown.Parser().Parse(text.NewReader(source))
+	if addressBytes(document) > mostAddresses {
+		return errAddresses
+	}
+	r.links.rewrite(document)
+	return r.markdown.Renderer().Render(unsafe, source, document)
 }

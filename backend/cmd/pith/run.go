@@ -17,6 +17,7 @@ import (
 	"pith/backend/internal/headless"
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
+	"pith/internal/limit"
 	"pith/notebooks"
 )
 
@@ -88,7 +89,7 @@ func readNotebook(argument string, stderr io.Writer) (name, text string, err err
 	if info, err := os.Stat(argument); err == nil && !info.IsDir() {
 		name = argument
 	}
-	content, err := os.ReadFile(name)
+	content, err := limit.ReadFile(name, limit.NotebookBytes, "a notebook")
 	if errors.Is(err, fs.ErrNotExist) {
 		if content, err = notebooks.FS.ReadFile(name); err != nil {
 			return "", "", fmt.Errorf("there is no notebook %s", argument)

@@ -7,15 +7,16 @@ import (
 
 	"pith/backend/internal/runner"
 	"pith/backend/protocol"
+	"pith/internal/limit"
 )
 
 // Limits is the most that one cell shows, so that a runaway loop swamps nothing.
-type Limits struct{ PrintedBytes, Outputs int }
+type Limits struct{ PrintedBytes, Outputs, TableBytes int }
 
 // The limits for a page, and for a terminal, whose output may well be going to a file.
 var (
-	PageLimits     = Limits{PrintedBytes: 2 << 20, Outputs: 1000}
-	TerminalLimits = Limits{PrintedBytes: 128 << 20, Outputs: 100_000}
+	PageLimits     = Limits{PrintedBytes: 2 << 20, Outputs: 1000, TableBytes: limit.TableBytes}
+	TerminalLimits = Limits{PrintedBytes: 128 << 20, Outputs: 100_000, TableBytes: 4 * limit.TableBytes}
 )
 
 // shortestLine is what a line counts as at least, in bytes. A page is slowed by lines as much as by letters.
@@ -26,6 +27,8 @@ type page struct {
 	// printing says that the last output is text, which the next print continues.
 	printing bool
 	bytes    int
+	// tableBytes counts the tables that outputs began with.
+	tableBytes int
 	// once holds the notes and parameters shown, which are not shown twice.
 	once map[string]bool
 }
@@ -42,8 +45,28 @@ func (c *cell) output(o protocol.Output) int {
 		c.grow(index, protocol.Output{Kind: protocol.KindNote, Text: fmt.Sprintf("a cell shows at most %d outputs; the rest are left out", index)})
 		return -1
 	}
+	if o.Kind != protocol.KindText {
+		o.Text = limit.Caption(o.Text)
+	}
+	size := tableBytes(o.Table)
+	if most := c.config.Limits.TableBytes; most > 0 && c.page.tableBytes+size > most {
+		refusal := limit.Passed("what the cell shows", limit.Bytes(int64(most))+" of tables and pictures", "this one is left out, but export can write it")
+		c.grow(index, protocol.Output{Kind: protocol.KindNote, Text: refusal.Error()})
+		return -1
+	}
+	c.page.tableBytes += size
 	c.grow(index, o)
 	return index
+}
+
+func tableBytes(t *protocol.Table) (bytes int) {
+	for i := 0; t != nil && i < len(t.Columns); i++ {
+		bytes += len(t.Columns[i].Name) + 8*len(t.Columns[i].Numbers)
+		for _, text := range t.Columns[i].Texts {
+			bytes += 4 + len(text)
+		}
+	}
+	return bytes
 }
 
 // grow adds text or rows to the output at an index.

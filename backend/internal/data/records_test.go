@@ -240,16 +240,17 @@ func TestDamagedColumnsFail(t *testing.T) {
 
 // Whatever a file holds, Load gives an error or data that is whole.
 func FuzzFormats(f *testing.F) {
-	names := []string{trainImages, "train.mat", "part-0", "train.json", "train.parquet", "train.arrow", "train.csv", "set.tar"}
+	names := []string{trainImages, "train.mat", "part-0", "train.json", "train.parquet", "train.arrow", "train.csv", "set.tar", "test_batch.bin", "train.txt", trainLabels}
 	for i, contents := range [][]byte{
 		smallIDX[trainImages], matFile(false, 1), ofPart("chw", 4, 1), dubheJSON(1, `, "shape": [3, 8, 8]`, 1),
 		huggingFace(f, "features.parquet"), huggingFace(f, "features.arrow"), []byte(pixelTable), smallIDX.tar(),
+		cifarFile(nil, 1), []byte("a b.png 1\n\"c.png\" 2\n"), smallIDX[trainLabels],
 	} {
 		f.Add(uint8(i), contents)
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, contents []byte) {
 		name := names[int(kind)%len(names)]
-		d, err := Load(t.Context(), inside(t, files{trainLabels: smallIDX[trainLabels], name: contents}.write(t), Request{Val: name}))
+		d, err := Load(t.Context(), inside(t, files{trainImages: smallIDX[trainImages], trainLabels: smallIDX[trainLabels]}.with(name, contents).write(t), Request{Val: name}))
 		if err == nil && (len(pixelsOf(t, d.Val)) != d.Val.Count()*d.Shape().Len() || int(slices.Max(d.Val.Labels)) >= len(d.Classes)) {
 			t.Errorf("got %d images of %v in %d classes", d.Val.Count(), d.Shape(), len(d.Classes))
 		}

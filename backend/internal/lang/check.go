@@ -10,7 +10,7 @@ import (
 // Check returns the first fault in a cell's syntax, or else the first piece of Python in it that can only fail, or nil.
 // It runs nothing. Any name may be defined by a cell above, so none is undefined to it.
 func Check(source string) *Error {
-	file, err := dialect.Parse("", source, 0)
+	file, err := parse("", source)
 	if err == nil {
 		anyName := func(string) bool { return true }
 		err = resolve.REPLChunk(file, anyName, anyName, starlark.Universe.Has)

@@ -10,6 +10,8 @@ import (
 	"go.starlark.net/resolve"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
+
+	"pith/internal/limit"
 )
 
 // Error is the failure of a cell.
@@ -113,6 +115,9 @@ func Nearest(word string, choices []string) (nearest string, edits int) {
 
 // Suggest returns " (did you mean X?)" if word looks like a slip for the choice X, and otherwise nothing.
 func Suggest(word string, choices []string) string {
+	if len(word) > limit.NameBytes {
+		return ""
+	}
 	if nearest, edits := Nearest(word, choices); nearest != "" && 2*edits <= max(len(word), len(nearest)) {
 		return fmt.Sprintf(" (did you mean %s?)", nearest)
 	}

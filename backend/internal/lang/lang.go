@@ -36,7 +36,7 @@ func Run(ctx context.Context, source string, scope starlark.StringDict, output f
 	name := fmt.Sprintf("cell %d", runs.Add(1))
 	globals := maps.Clone(builtins)
 	maps.Copy(globals, scope)
-	file, err := dialect.Parse(name, source, 0)
+	file, err := parse(name, source)
 	if err != nil {
 		return Result{}, explain(err, name, source, globals)
 	}

@@ -12,7 +12,7 @@ import (
 // Names returns, sorted, the names that a cell defines and those that it may take from outside. It runs nothing.
 // The uses include built-ins, because a cell above may redefine one. A cell that does not parse has neither.
 func Names(source string) (defines, uses []string) {
-	file, err := dialect.Parse("", source, 0)
+	file, err := parse("", source)
 	if err != nil {
 		return nil, nil
 	}
@@ -58,7 +58,7 @@ type Call struct {
 // Calls finds the calls of the function with that name in a cell. complete is false if there may be more: the cell
 // does not parse, or mentions the function without calling it.
 func Calls(source, function string) (calls []Call, complete bool) {
-	file, err := dialect.Parse("", source, 0)
+	file, err := parse("", source)
 	if err != nil {
 		return nil, false
 	}

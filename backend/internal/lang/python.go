@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"go.starlark.net/syntax"
+
+	"pith/internal/limit"
 )
 
 // pattern is a habit, ready to be matched.
@@ -36,11 +38,16 @@ func (p pattern) column(line string) int {
 	return utf8.RuneCountInString(line[:start]) + 1
 }
 
-// codeParts matches a comment, a string or a bracket.
-var codeParts = regexp.MustCompile(`#.*|(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\(?s:.)|[^'\\\n])*'|[][(){}]`)
+// codeParts matches a comment, a string or a bracket. A string may be left open, or each quotation mark inside it would
+// start a search of its own.
+var codeParts = regexp.MustCompile(`#.*|(?s:"""(?:\\.|[^\\])*?(?:"""|\\?$)|'''(?:\\.|[^\\])*?(?:'''|\\?$))|"(?:\\(?s:.)|[^"\\\n])*"?|'(?:\\(?s:.)|[^'\\\n])*'?|[][(){}]`)
 
 // codeLines returns a cell's lines without their comments, and with a quotation mark for each letter of a string.
+// Of a very long cell it returns none, since the server looks for habits at every key.
 func codeLines(source string) []string {
+	if len(source) > limit.AdvisedBytes {
+		return nil
+	}
 	return strings.Split(codeParts.ReplaceAllStringFunc(source, func(part string) string {
 		switch part[0] {
 		case '#':
@@ -102,6 +109,9 @@ var leadingName = regexp.MustCompile(`^\w*`)
 // unclosed returns the innermost bracket that a cell never closes, and its place. The parser stumbles only at the next
 // statement, which is not where the mistake is.
 func unclosed(source string) (bracket string, at syntax.Position) {
+	if len(source) > limit.AdvisedBytes {
+		return "", at
+	}
 	var open []int
 	for _, part := range codeParts.FindAllStringIndex(source, -1) {
 		if c := source[part[0]]; strings.IndexByte("([{", c) >= 0 {

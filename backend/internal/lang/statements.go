@@ -34,7 +34,7 @@ var (
 
 // Parses reports whether a cell is free of syntax errors.
 func Parses(source string) bool {
-	_, err := dialect.Parse("", source, 0)
+	_, err := parse("", source)
 	return err == nil
 }
 
@@ -50,7 +50,7 @@ func Statements(source string) (statements []Statement) {
 	source = strings.ReplaceAll(source, "\r", " ") // Starlark would count it as a line.
 	lines := strings.Split(source, "\n")
 	var starts []int
-	if file, err := dialect.Parse("", source, 0); err == nil {
+	if file, err := parse("", source); err == nil {
 		end := 0
 		for _, statement := range file.Stmts {
 			first, last := statement.Span()
@@ -75,7 +75,7 @@ func Statements(source string) (statements []Statement) {
 
 func newStatement(source string, line int) Statement {
 	s := Statement{Source: source, Line: line}
-	file, err := dialect.Parse("", source, 0)
+	file, err := parse("", source)
 	if err != nil {
 		s.Fault = explain(err, "", source, nil)
 		if found := definition.FindStringSubmatch(source); found != nil {

@@ -4,7 +4,7 @@ import "go.starlark.net/syntax"
 
 // Strings returns the string literals of a cell, in order. A cell that does not parse has none.
 func Strings(source string) (texts []string) {
-	file, err := dialect.Parse("", source, 0)
+	file, err := parse("", source)
 	if err != nil {
 		return nil
 	}

@@ -17,6 +17,7 @@ import (
 
 	"pith/backend/internal/model"
 	"pith/backend/internal/runner"
+	"pith/internal/limit"
 )
 
 // Table is a TensorRT calibration table. It gives the largest magnitude that each tensor's grid holds, by its name.
@@ -36,6 +37,9 @@ var anyTableHeader = regexp.MustCompile(`^TRT-\d+-\w*Calibration\d*$`)
 
 // ReadTable reads a calibration table. The caller adds the file's name to an error.
 func ReadTable(file []byte) (Table, error) {
+	if len(file) > limit.TextBytes {
+		return nil, limit.Passed("it", limit.Bytes(limit.TextBytes)+" for a calibration table", "check that it is the right file")
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
 	if err != nil {
 		return nil, err

@@ -13,13 +13,13 @@ import (
 
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
+	"pith/internal/limit"
 )
 
 // tourName is the notebook that is made from the embedded one when it is first opened.
 const tourName = "tour" + notebook.Extension
 
-// maxNotebookBytes bounds a notebook file, and a command from a page.
-const maxNotebookBytes = 16 << 20
+const maxNotebookBytes = limit.NotebookBytes
 
 // confine returns where a slash-separated path from a guard's folder leads, if that is a visible place inside it.
 func confine(guard *workspace.Guard, name string) (string, error) {

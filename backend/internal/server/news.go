@@ -17,6 +17,8 @@ type tab struct {
 	// wake holds a value while there may be news.
 	wake   chan struct{}
 	hidden bool
+	// refusal is the limit that the command in hand has met.
+	refusal error
 	// answer is the run that shows the tab's picture to the models, and waiting is the picture until that begins.
 	answer  *cell
 	waiting *worker.Picture

@@ -61,7 +61,7 @@ func (s *Server) Handle(method, pattern string, serve func(http.ResponseWriter, 
 
 func (s *Server) answer(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if err := serve(s, w, r); err != nil {
+		if err := s.metered(serve, w, r); err != nil {
 			s.refuse(w, r, err)
 		}
 	}

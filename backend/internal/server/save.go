@@ -15,6 +15,7 @@ import (
 	"pith/backend/internal/system"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
+	"pith/internal/limit"
 )
 
 // diskState is how the session stands to its file.
@@ -208,8 +209,8 @@ func (s *session) finishSave() {
 
 // replaceFile writes a file atomically. A rename could replace a read-only file, so it asks first.
 func replaceFile(file, text string) error {
-	if len(text) > maxNotebookBytes {
-		return fmt.Errorf("the notebook is larger than %d MiB; keep data in files beside it", maxNotebookBytes>>20)
+	if _, err := notebook.Parse(text); errors.Is(err, limit.ErrPassed) { // It would not open again.
+		return err
 	}
 	if f, err := os.OpenFile(file, os.O_WRONLY, 0); err == nil {
 		f.Close()

@@ -128,10 +128,10 @@ func TestANotebookTooLargeToOpenIsNotWritten(t *testing.T) {
 	b := newBench(t, "a", "b")
 	b.server.pace.sync = 300 * time.Millisecond
 	c := b.dial()
-	half := "#" + strings.Repeat("x", maxNotebookBytes/2)
+	half := "#" + strings.Repeat("x", maxNotebookBytes/2-1) // The fences take it past the limit.
 	c.set(0, half)
 	c.set(1, half)
-	if c.expectSave(protocol.SaveFailed); !strings.Contains(c.State.SaveProblem, "larger than") || len(b.read("a.pith.md")) > maxNotebookBytes {
+	if c.expectSave(protocol.SaveFailed); !strings.Contains(c.State.SaveProblem, "limit of 16 MiB") || len(b.read("a.pith.md")) > maxNotebookBytes {
 		t.Errorf("the problem is %q", c.State.SaveProblem)
 	}
 	c.set(0, "a")

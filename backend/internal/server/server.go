@@ -80,6 +80,8 @@ type Server struct {
 	// mux has the routes of whoever holds the token, and readerMux those of a read-only link.
 	mux, readerMux *http.ServeMux
 	limits         uploadLimits
+	// meters holds a *meter for the token and for each read-only link, by base path.
+	meters sync.Map
 	// uploading counts the uploads that would leave something behind if the program ended now.
 	uploading sync.WaitGroup
 	key       atomic.Pointer[key]

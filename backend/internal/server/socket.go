@@ -2,13 +2,14 @@ package server
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/gorilla/websocket"
 
 	"pith/backend/protocol"
+	"pith/internal/limit"
 )
 
 const (
@@ -16,8 +17,6 @@ const (
 	writeTimeout = time.Minute
 	// pingEvery keeps proxies from closing a quiet socket, and finds one whose other end has vanished.
 	pingEvery = 25 * time.Second
-	// maxCommandBytes has room for the largest picture in base64.
-	maxCommandBytes = protocol.MaxPictureBytes * 3 / 2
 	// maxPageName bounds the name that a page gives itself.
 	maxPageName = 64
 )
@@ -33,6 +32,17 @@ type connection struct {
 	reader bool
 	// censor fits each message to whoever is at the other end.
 	censor func(protocol.Message) protocol.Message
+	meter  *meter
+	// refusals holds one that has yet to be sent.
+	refusals chan string
+}
+
+// refuse tells the page of a limit that it has met, unless it is about to hear of another.
+func (c connection) refuse(err error) {
+	select {
+	case c.refusals <- sentence(err):
+	default:
+	}
 }
 
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) error {
@@ -45,7 +55,7 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) error {
 		page = ""
 	}
 	if socket, err := upgrader.Upgrade(w, r, nil); err == nil { // Otherwise Upgrade has answered.
-		open.serve(r.Context(), connection{socket, page, reader, s.censor(r)})
+		open.serve(r.Context(), connection{socket, page, reader, s.censor(r), s.meterOf(r), make(chan string, 1)})
 	}
 	return nil
 }
@@ -62,15 +72,21 @@ func (s *session) serve(ctx context.Context, c connection) {
 		s.send(ctx, t, c)
 	}()
 
-	c.SetReadLimit(maxCommandBytes)
+	c.SetReadLimit(limit.MessageBytes) // It closes the socket with a code that the page knows.
 	for {
-		_, content, err := c.NextReader()
-		var command protocol.Command
-		switch {
-		case err == nil && c.reader: // Its commands are not even read.
-		case err == nil && json.NewDecoder(content).Decode(&command) == nil:
-			s.handle(t, command)
-		default:
+		data, err := c.meter.next(ctx, c)
+		if err != nil {
+			return
+		} else if c.reader { // Its commands are not even decoded.
+			continue
+		}
+		command, err := protocol.ReadCommand(data)
+		if err == nil {
+			err = s.handle(t, command)
+		}
+		if errors.Is(err, limit.ErrPassed) {
+			c.refuse(err)
+		} else if err != nil {
 			return
 		}
 	}
@@ -89,6 +105,12 @@ func (s *session) send(ctx context.Context, t *tab, c connection) {
 			if c.WriteControl(websocket.PingMessage, nil, time.Now().Add(writeTimeout)) != nil {
 				return
 			}
+			continue
+		case refusal := <-c.refusals:
+			if c.write(protocol.Message{Refusal: refusal}) != nil {
+				return
+			}
+			time.Sleep(s.server.pace.send)
 			continue
 		case <-s.ended:
 			ended = true

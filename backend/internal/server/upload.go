@@ -17,6 +17,7 @@ import (
 	"pith/backend/internal/system"
 	"pith/backend/internal/unzip"
 	"pith/backend/notebook"
+	"pith/internal/limit"
 	"pith/internal/readable"
 )
 
@@ -26,7 +27,7 @@ type uploadLimits struct {
 	unpacked unzip.Limits
 }
 
-var usualLimits = uploadLimits{bytes: 250e9, unpacked: unzip.Usual}
+var usualLimits = uploadLimits{bytes: limit.UploadBytes, unpacked: unzip.Usual}
 
 // draftPrefix starts the name of the hidden folder that holds an upload until it is whole and checked.
 const draftPrefix = ".pith-upload-"

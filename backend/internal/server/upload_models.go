@@ -112,20 +112,31 @@ func holdsGraph(name string) (ours bool, err error) {
 	err = readModel(name, func(file *bufio.Reader, size int64) error {
 		const lengthSize, maxHeader = 8, 100_000_000
 		var length uint64
-		var header map[string]struct {
-			Offsets [2]int64 `json:"data_offsets"`
-			Format  string   `json:"pith.format"` // in the metadata
+		damaged := errors.New("the file is truncated or damaged, or is not a safetensors file")
+		if binary.Read(file, binary.LittleEndian, &length) != nil || length > maxHeader {
+			return damaged
 		}
-		if binary.Read(file, binary.LittleEndian, &length) != nil || length > maxHeader ||
-			json.NewDecoder(io.LimitReader(file, int64(length))).Decode(&header) != nil || len(header) == 0 {
-			return errors.New("the file is truncated or damaged, or is not a safetensors file")
+		// One tensor at a time, since a map of them all would take many times the size of the header.
+		header := json.NewDecoder(io.LimitReader(file, int64(length)))
+		if open, _ := header.Token(); open != json.Delim('{') || !header.More() {
+			return damaged
 		}
 		var end int64
-		for _, tensor := range header {
+		for header.More() {
+			var tensor struct {
+				Offsets [2]int64 `json:"data_offsets"`
+				Format  string   `json:"pith.format"` // in the metadata
+			}
+			if _, err := header.Token(); err != nil || header.Decode(&tensor) != nil {
+				return damaged
+			}
 			end, ours = max(end, tensor.Offsets[1]), ours || tensor.Format != ""
 			if format, _ := strconv.Atoi(tensor.Format); format > safetensors.Format {
 				return fmt.Errorf("the file has format %d, and this Pith reads up to %d: %w", format, safetensors.Format, safetensors.ErrNewer)
 			}
+		}
+		if _, err := header.Token(); err != nil {
+			return damaged
 		}
 		if want := lengthSize + int64(length) + end; size != want {
 			return fmt.Errorf("the file is truncated or damaged: its header describes %d bytes, and it has %d", want, size)

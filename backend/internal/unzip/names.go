@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/encoding/traditionalchinese"
 
 	"pith/backend/internal/system"
+	"pith/internal/limit"
 )
 
 // codePage is an encoding in which Windows writes names. A zip file does not say which. The zero value is UTF-8.
@@ -93,6 +94,9 @@ func localName(written string) (name string, isFolder bool, err error) {
 	}
 	if name = path.Clean(name); name == "." || strings.ContainsRune(name, 0) {
 		return "", isFolder, fmt.Errorf("its entry %q has no name that a file can have", written)
+	}
+	if err := limit.Path(name); err != nil {
+		return "", isFolder, err
 	}
 	return name, isFolder, system.CheckNames(name)
 }

@@ -19,6 +19,7 @@ import (
 
 	"pith/backend/internal/system"
 	"pith/backend/protocol"
+	"pith/internal/limit"
 )
 
 // Limits bound an archive.
@@ -29,7 +30,7 @@ type Limits struct {
 }
 
 // Usual is more than twice what ImageNet needs.
-var Usual = Limits{Entries: 3_000_000, Bytes: 500e9}
+var Usual = Limits{Entries: limit.Entries, Bytes: limit.UnpackedBytes}
 
 // File is a file in an archive.
 type File struct {

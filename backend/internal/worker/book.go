@@ -11,6 +11,7 @@ import (
 	"pith/backend/internal/cells"
 	"pith/backend/internal/lang"
 	"pith/backend/protocol"
+	"pith/internal/limit"
 )
 
 // book is the worker's memory of its notebook.
@@ -47,7 +48,7 @@ func (b *book) run(ctx context.Context, request Request, report func(protocol.Ev
 	case ctx.Err() != nil:
 		return stopped(ctx, outcome, failure.Line, result.Outputs, report)
 	default:
-		output := &protocol.Output{Kind: protocol.KindError, Text: failure.Message, Line: failure.Line, Column: failure.Column}
+		output := &protocol.Output{Kind: protocol.KindError, Text: limit.Caption(failure.Message), Line: failure.Line, Column: failure.Column}
 		if why, ok := absent[failure.Undefined]; ok {
 			output.Text = fmt.Sprintf("%s is defined by a cell above %s; run that cell first", failure.Undefined, why)
 		}

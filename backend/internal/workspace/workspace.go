@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"pith/backend/internal/system"
+	"pith/internal/limit"
 )
 
 // Marker is the folder that marks a workspace, and holds its store.
@@ -200,7 +201,7 @@ func ReadFile(resolve func(string) (string, error), path string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	content, err := os.ReadFile(resolved)
+	content, err := limit.ReadFile(resolved, limit.FileBytes, "a file that is read whole")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no file %s (relative paths start at the notebook)", path)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"pith/backend/internal/data/cache"
+	"pith/internal/limit"
 )
 
 var isArchive = endsIn(".tar.gz", ".tgz", ".tar")
@@ -82,7 +83,8 @@ func (d *Disk) unpack(name string) (*Folder, error) {
 }
 
 func (c *collector) readTar(name string, r io.Reader) error {
-	for entries := tar.NewReader(r); ; {
+	left := int64(limit.UnpackedBytes)
+	for entries, count := tar.NewReader(r), 1; ; count++ {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			_, err = io.Copy(io.Discard, r) // gzip's checksum comes last
@@ -92,6 +94,13 @@ func (c *collector) readTar(name string, r io.Reader) error {
 			return err
 		}
 		inner := path.Clean("/" + header.Name)
+		if left -= max(header.Size, 0); left < 0 { // The reader holds each entry to the size that it states.
+			return errUnpacked
+		} else if count > limit.Entries {
+			return errEntries
+		} else if err := limit.Path(inner[1:]); err != nil {
+			return err
+		}
 		if header.Typeflag != tar.TypeReg || inner == "/" || slices.ContainsFunc(strings.Split(inner, "/"), hidden) {
 			continue
 		}

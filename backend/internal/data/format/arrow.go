@@ -9,7 +9,8 @@ import (
 	"github.com/apache/arrow/go/v14/arrow"
 	"github.com/apache/arrow/go/v14/arrow/array"
 	"github.com/apache/arrow/go/v14/arrow/ipc"
-	flatbuffers "github.com/google/flatbuffers/go"
+
+	"pith/internal/arrowcheck"
 )
 
 // isArrow passes over the files in which Hugging Face's library caches its own steps.
@@ -28,7 +29,7 @@ func openArrow(r *io.SectionReader) (*columnFile, error) {
 	if bytes.HasPrefix(start, []byte("ARROW1")) {
 		start, r = start[8:], io.NewSectionReader(r, 8, r.Size()-8)
 	}
-	if !plausibleSchema(start) {
+	if !arrowcheck.Schema(start) {
 		return nil, errors.New("it does not start with a schema")
 	}
 	reader, err := ipc.NewReaderFromMessageReader(ipc.NewMessageReader(r, ipc.WithAllocator(bounded)), ipc.WithAllocator(bounded))
@@ -83,36 +84,4 @@ func arrowBytes(column arrow.Array, i int) []byte {
 		return arrowBytes(parts.Field(field), i)
 	}
 	return column.(interface{ Value(int) []byte }).Value(i)
-}
-
-// plausibleSchema reports whether a stream's first message has room for the fields and metadata that it counts. The
-// reader allocates for them unseen, and running out of memory cannot be recovered from.
-func plausibleSchema(stream []byte) bool {
-	const header, schemaFields, schemaMetadata, fieldChildren, fieldMetadata = 8, 6, 8, 14, 16 // places in the vtables
-	stream = bytes.TrimPrefix(stream, []byte("\xff\xff\xff\xff"))
-	room := int(le.Uint32(stream))
-	if room > len(stream)-4 {
-		return false
-	}
-	message := stream[4:][:room]
-	var visit func(t flatbuffers.Table, fields, metadata flatbuffers.VOffsetT) bool
-	visit = func(t flatbuffers.Table, fields, metadata flatbuffers.VOffsetT) bool {
-		vector := func(place flatbuffers.VOffsetT) (start flatbuffers.UOffsetT, length int) {
-			if at := flatbuffers.UOffsetT(t.Offset(place)); at != 0 {
-				start, length = t.Vector(at), t.VectorLen(at)
-			}
-			room -= 4 * length
-			return start, length
-		}
-		vector(metadata)
-		start, length := vector(fields)
-		for i := 0; i < length && room >= 0; i++ {
-			visit(flatbuffers.Table{Bytes: message, Pos: t.Indirect(start + flatbuffers.UOffsetT(4*i))}, fieldChildren, fieldMetadata)
-		}
-		return room >= 0
-	}
-	root := flatbuffers.Table{Bytes: message, Pos: flatbuffers.GetUOffsetT(message)}
-	var schema flatbuffers.Table
-	root.Union(&schema, flatbuffers.UOffsetT(root.Offset(header)))
-	return visit(schema, schemaFields, schemaMetadata)
 }

@@ -98,6 +98,9 @@ func (d *Disk) readColumnFile(c *collector, file File, columns *columnFile) erro
 	c.Classes = classes
 	n := 0
 	return columns.each(pictures, labels, func(picture []byte, label string, share float64) error {
+		if err := c.full(); err != nil {
+			return err
+		}
 		if n++; n%256 == 0 {
 			d.report(file, int64(share*float64(file.Size)))
 		}

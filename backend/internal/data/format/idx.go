@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"pith/backend/internal/model"
+	"pith/internal/limit"
 )
 
 // idxName splits a name such as train-images-idx3-ubyte.gz into its stem, "train-", and its role, "images".
@@ -175,6 +176,11 @@ func readIDXHeader(r io.Reader) (sides []int, err error) {
 
 // copyIDXValues copies the rest of a file, which must be count entries of a size.
 func copyIDXValues(w io.Writer, r io.Reader, count, size int) error {
+	if count > limit.Images {
+		return errImages
+	} else if count*size > limit.UnpackedBytes {
+		return errUnpacked
+	}
 	// One byte more reaches gzip's checksum.
 	n, err := io.Copy(w, io.LimitReader(r, int64(count*size)+1))
 	switch {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 
 	"pith/backend/internal/model"
+	"pith/internal/limit"
 )
 
 // dubheName matches the files of Dubhe's custom sets. Each is an object with data, a flat (C,H,W) row for each image,
@@ -58,7 +59,7 @@ func (d *Disk) readDubheJSON(c *collector) error {
 		name := fmt.Sprintf("%s, image %d", file.Name, n)
 		if values = values[:0]; json.Unmarshal(item, &values) != nil || bytes.Contains(item, []byte("null")) {
 			c.skip(name, "it is not a flat list of numbers")
-			return nil
+			return c.full()
 		}
 		return c.addRow(name, labels[n-1], values)
 	})
@@ -76,6 +77,9 @@ func (d *Disk) surveyJSON(file File) (labels []string, shape model.Shape, count 
 		case "shape":
 			side, _ := parseNumber(jsonLabel(item)) // what is not a number makes a shape that is refused
 			sides = append(sides, int(side))
+		}
+		if max(count, len(labels), len(sides)) > limit.Images {
+			return errImages
 		}
 		return nil
 	})
@@ -106,7 +110,8 @@ func jsonLabel(item json.RawMessage) string {
 // eachJSONItem visits the items of each list in an object, without holding a whole list in memory.
 func (d *Disk) eachJSONItem(file File, visit func(key string, item json.RawMessage) error) error {
 	return d.streamUnzipped(file, func(r io.Reader) (err error) {
-		decoder := json.NewDecoder(asText(r))
+		meter := &rowMeter{Reader: asText(r)}
+		decoder := json.NewDecoder(meter)
 		defer func() {
 			if _, ok := errors.AsType[*json.SyntaxError](err); ok {
 				err = fmt.Errorf("it is not valid JSON, in the item after byte %d: %w", decoder.InputOffset(), err)
@@ -119,13 +124,16 @@ func (d *Disk) eachJSONItem(file File, visit func(key string, item json.RawMessa
 		var item json.RawMessage
 		// Tokens alternate between keys and values at depth 1, and a list that is a value there has depth 2.
 		for depth, isKey := 1, true; depth > 0; {
+			meter.next()
 			token, err := decoder.Token()
 			if err != nil {
 				return err
 			}
 			switch token {
 			case json.Delim('{'), json.Delim('['):
-				depth++
+				if depth++; depth > limit.DataDepth {
+					return errDepth
+				}
 			case json.Delim('}'), json.Delim(']'):
 				depth--
 			}
@@ -135,6 +143,7 @@ func (d *Disk) eachJSONItem(file File, visit func(key string, item json.RawMessa
 				isKey = true
 			}
 			for token == json.Delim('[') && depth == 2 && decoder.More() {
+				meter.next()
 				if err := decoder.Decode(&item); err != nil {
 					return err
 				}

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"pith/internal/limit"
 )
 
 // MaxClasses bounds a label that is a number, far above those of any public set.
@@ -94,8 +96,11 @@ func (f *Folder) readSmall(name string) (text string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if file.Size > limit.TextBytes {
+		return "", limit.Passed(file.Name, limit.Bytes(limit.TextBytes), "check that it is the right file")
+	}
 	err = f.disk.stream(file, func(r *bufio.Reader) error {
-		contents, err := io.ReadAll(io.LimitReader(asText(r), 64<<20))
+		contents, err := io.ReadAll(asText(r))
 		text = string(contents)
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"pith/backend/internal/model"
+	"pith/internal/limit"
 )
 
 // A MATLAB file of version 5 is a header of 128 bytes and then elements, each a type, a length and the data. A variable
@@ -101,15 +102,18 @@ func matValues(r io.Reader) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := io.ReadAll(io.LimitReader(data, 1<<28))
 	number, ok := matNumbers[kind]
-	switch {
-	case err != nil:
-		return nil, err
-	case !ok:
+	if !ok {
 		return nil, fmt.Errorf("it has an element of the type %d where numbers belong", kind)
-	case len(raw) < size:
-		return nil, io.ErrUnexpectedEOF
+	} else if size/number.size > limit.Images {
+		return nil, errImages
+	}
+	raw, err := io.ReadAll(data)
+	if err == nil && len(raw) < size {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return nil, err
 	}
 	values := make([]float64, size/number.size)
 	for i := range values {
@@ -152,6 +156,9 @@ func (c *collector) readMATMatrix(r io.Reader) error {
 		return c.readMATImages(r, head[1])
 	case slices.Equal(name, []float64{'y'}):
 		labels, err := matValues(r)
+		if len(c.Picks)+len(labels) > limit.Images {
+			return errImages
+		}
 		for _, label := range labels {
 			c.addLabel(strconv.FormatFloat(label, 'f', -1, 64))
 		}

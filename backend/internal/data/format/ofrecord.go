@@ -83,6 +83,9 @@ func (c *collector) readOFRecords(r io.Reader, file File) error {
 	const maxRecord = 1 << 30
 	var record []byte
 	for n, offset := 1, int64(0); offset < file.Size; n++ {
+		if err := c.full(); err != nil {
+			return err
+		}
 		var size int64
 		if err := binary.Read(r, le, &size); err != nil {
 			return err

@@ -31,6 +31,9 @@ type row struct {
 // addRow adds an image. It does not keep values.
 func (c *collector) addRow(name, label string, values []float64) error {
 	const enough = 64
+	if err := c.full(); err != nil {
+		return err
+	}
 	if label == "" {
 		c.skip(name, noLabel)
 		return nil

@@ -134,6 +134,9 @@ func (t *table) read(wanted role) (*Part, error) {
 		}
 		var census labelCensus
 		err := t.each(func(l line) error {
+			if err := c.full(); err != nil {
+				return err
+			}
 			name := fmt.Sprintf("%s, line %d", t.file.Name, l.number)
 			if r := t.roleOf(l); wanted != noPart && r != wanted {
 				if r == noPart && wanted == training {

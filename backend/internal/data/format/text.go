@@ -32,11 +32,13 @@ func (l line) cell(column int) string {
 
 // eachLine splits text into lines of cells. The list of cells is reused.
 func eachLine(text io.Reader, delimiter rune, visit func(line) error) error {
-	next := nextList(text)
+	meter := &rowMeter{Reader: text}
+	next := nextList(meter)
 	if delimiter != ' ' {
-		next = nextCSV(text, delimiter)
+		next = nextCSV(meter, delimiter)
 	}
 	for {
+		meter.next()
 		l, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -73,6 +75,9 @@ func nextList(text io.Reader) func() (line, error) {
 	r, number := bufio.NewReader(text), 0
 	return func() (line, error) {
 		text, err := r.ReadString('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return line{}, err
+		}
 		if number++; text != "" && errors.Is(err, io.EOF) {
 			err = nil
 		}
