@@ -101,6 +101,8 @@ type Options struct {
 	TF32 bool
 	// Firm counts the ops at the end that a Halter runs either all or not at all.
 	Firm int
+	// Group is the ranks among which the program's collectives move values.
+	Group Group
 }
 
 // Buffer is a block of device memory. Both copies have finished when they return.

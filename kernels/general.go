@@ -136,12 +136,13 @@ func (o *Route) Operands() (reads, writes []*Tensor) {
 
 // Dropout zeroes the share Rate of X, and divides the rest by 1 - Rate. Element i is zeroed if
 //
-//	Scramble(Scramble(Key + step) ^ i) >> 8  <  uint32(Rate·2²⁴)
+//	Scramble(Scramble(Key + step) ^ (First + i)) >> 8  <  uint32(Rate·2²⁴)
 //
-// so the same op on a gradient, in the same step, zeroes the same elements.
+// so the same op on a gradient, in the same step, zeroes the same elements. Where X is a share of a batch, First
+// counts the elements before it.
 type Dropout struct {
 	Rate        float32
-	Key         uint32
+	Key, First  uint32
 	X, Clock, Y *Tensor
 }
 

@@ -65,6 +65,11 @@ func (t *Tensor) NHWC() (n, h, w, c int) { return t.Shape[0], t.Shape[1], t.Shap
 // Channels returns the last side.
 func (t *Tensor) Channels() int { return t.Shape[len(t.Shape)-1] }
 
+// Overlaps reports whether two placed tensors share a byte. A nil one has none.
+func (t *Tensor) Overlaps(other *Tensor) bool {
+	return t != nil && other != nil && t.Buffer == other.Buffer && t.Offset < other.Offset+other.Bytes() && other.Offset < t.Offset+t.Bytes()
+}
+
 func (t *Tensor) String() string { return fmt.Sprint(t.Type, t.Shape) }
 
 // Element is a Go type that holds one element. A 16-bit float is held as its bits, in a uint16.

@@ -3,6 +3,7 @@ package cpu
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"pith/kernels"
@@ -160,12 +161,17 @@ func (c *compiler) dropout(o *kernels.Dropout) error {
 	if !(o.Rate >= 0 && o.Rate <= 1) {
 		return fmt.Errorf("the rate %g does not lie from 0 to 1", o.Rate)
 	}
-	p := micro.Dropout{X: floats(o.X), Y: floats(o.Y), Scale: 1 / (1 - o.Rate), Threshold: uint32(o.Rate * (1 << 24))}
-	clock, key := int32s(o.Clock), o.Key
+	p := micro.Dropout{Scale: 1 / (1 - o.Rate), Threshold: uint32(o.Rate * (1 << 24))}
+	x, y, clock, key, first := floats(o.X), floats(o.Y), int32s(o.Clock), o.Key, o.First
 	c.spans(o.Y.Len(), grain, func(_ *worker, lo, hi int) {
-		now := p
-		now.Key = kernels.Scramble(key + uint32(clock[kernels.ClockStep]))
-		c.micro.Dropout(now, lo, hi)
+		// The kernel counts from zero. Below a number's lowest set bit, adding to it is an xor, which the key can take.
+		for now := p; lo < hi; {
+			at := first + uint32(lo)
+			n := min(hi-lo, 1<<min(bits.TrailingZeros32(at), 30))
+			now.X, now.Y, now.Key = x[lo:], y[lo:], kernels.Scramble(key+uint32(clock[kernels.ClockStep]))^at
+			c.micro.Dropout(now, 0, n)
+			lo += n
+		}
 	})
 	return errors.Join(holds(kernels.F32, o.Y.Len(), o.X, o.Y), holds(kernels.I32, kernels.ClockLen, o.Clock))
 }

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -17,7 +18,8 @@ import (
 type stage struct {
 	tasks int
 	run   func(w *worker, task int)
-	// check, if set, runs first, and stops the program if the tasks would read an index that is out of range.
+	// check, if set, runs first, and may stop the program: if the tasks would read an index that is out of range, or
+	// if an exchange has failed.
 	check func() error
 	// exact keeps denormal numbers, which are otherwise taken as zero.
 	exact bool
@@ -58,13 +60,20 @@ type program struct {
 	twins arena
 	// lanes holds each thread's plan for the ops that run in slices of the batch.
 	lanes []*lane
-	freed bool
+	// started holds the exchanges that this run has not yet waited for.
+	started []kernels.Exchange
+	freed   bool
 }
 
 func (p *program) Run() error {
 	if p.freed || p.device.team.closed.Load() {
 		return errors.New("cpu: the program cannot run, because it was freed or its device was closed")
 	}
+	err := p.runStages()
+	return cmp.Or(err, p.await(len(p.started)))
+}
+
+func (p *program) runStages() error {
 	for _, s := range p.stages {
 		if s.check != nil {
 			if err := s.check(); err != nil {
@@ -103,13 +112,19 @@ type compiler struct {
 	sharedPlan, localPlan, constantPlan floorPlan
 	// exact is set while an integer op is compiled.
 	exact bool
+	// group carries the collectives. travelling holds the memory of those that no stage so far waits for.
+	group      kernels.Group
+	travelling []*kernels.Tensor
 }
 
 func (d *device) Compile(ops []kernels.Op, options kernels.Options) (kernels.Program, error) {
 	if d.refused != nil {
 		return nil, d.refused
 	}
-	c := &compiler{device: d, program: &program{device: d}}
+	c := &compiler{device: d, program: &program{device: d}, group: options.Group}
+	if options.Group != nil { // the other ranks would wait for ever for one that was halted
+		options.Firm = len(ops)
+	}
 	d.programs++
 	twins, err := c.program.makeTwins(ops)
 	if err != nil {
@@ -124,6 +139,7 @@ func (d *device) Compile(ops []kernels.Op, options kernels.Options) (kernels.Pro
 	for i := sliced; i < len(ops); i++ {
 		op := ops[i]
 		c.sharedPlan.used, c.localPlan.used = 0, 0
+		c.awaitOperands(op)
 		if err := c.widened(op, twins[i]); err != nil {
 			c.program.Free()
 			return nil, fmt.Errorf("cpu: op %d (%T): %w", i, op, err)

@@ -18,6 +18,7 @@ type Builder struct {
 
 	tensors []*kernels.Tensor
 	memory  []byte
+	group   kernels.Group
 }
 
 func newRand() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
@@ -110,7 +111,7 @@ func prepare(t T, device kernels.Device, precision kernels.Precision, build func
 	for _, tensor := range in.tensors {
 		tensor.Buffer = in.buffer
 	}
-	in.program, err = device.Compile(in.ops, kernels.Options{TF32: precision == kernels.TF32})
+	in.program, err = device.Compile(in.ops, kernels.Options{TF32: precision == kernels.TF32, Group: in.group})
 	must(t, err)
 	return in
 }

@@ -31,25 +31,34 @@ func (device) Alloc(bytes int) (kernels.Buffer, error) { return host.Alloc(bytes
 func (device) Wait() error                             { return nil }
 func (device) Close() error                            { return nil }
 
-func (device) Compile(ops []kernels.Op, _ kernels.Options) (kernels.Program, error) {
-	return program(ops), nil
+func (device) Compile(ops []kernels.Op, options kernels.Options) (kernels.Program, error) {
+	return program{ops, options.Group}, nil
 }
 
-type program []kernels.Op
+type program struct {
+	ops   []kernels.Op
+	group kernels.Group
+}
 
 func (program) Free() {}
 
 func (p program) Run() error {
-	for _, op := range p {
-		if err := run(op); err != nil {
+	for _, op := range p.ops {
+		if err := run(op, p.group); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func run(op kernels.Op) error {
+func run(op kernels.Op, group kernels.Group) error {
 	switch o := op.(type) {
+	case kernels.Collective:
+		return exchange(o, group)
+	case *kernels.MergeMoments:
+		mergeMoments(o)
+	case *kernels.AdaSum:
+		adaSum(o)
 	case *kernels.Conv:
 		conv(o)
 	case *kernels.ConvGradInput:

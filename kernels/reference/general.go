@@ -90,7 +90,7 @@ func route(o *kernels.Route) {
 func dropout(o *kernels.Dropout) {
 	y, key := load(o.X), kernels.Scramble(o.Key+uint32(host.View[int32](o.Clock)[kernels.ClockStep]))
 	for i := range y {
-		if y[i] /= 1 - float64(o.Rate); kernels.Scramble(key^uint32(i))>>8 < uint32(o.Rate*(1<<24)) {
+		if y[i] /= 1 - float64(o.Rate); kernels.Scramble(key^(o.First+uint32(i)))>>8 < uint32(o.Rate*(1<<24)) {
 			y[i] = 0
 		}
 	}
