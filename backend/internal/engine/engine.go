@@ -29,6 +29,8 @@ type machine struct {
 	seed     uint32
 	// teacher, if set, is another model that runs inside this one's programs. It has only static tensors of its own.
 	teacher *machine
+	// ranks, if set, run the same programs on their own shares of each batch.
+	ranks kernels.Group
 	// firm, if set, counts the ops at the end of a program that must not be halted.
 	firm func([]kernels.Op) int
 
@@ -135,7 +137,7 @@ func (c *machine) compile(keys []int, build func(key int) (ops []kernels.Op, res
 		t.Buffer = c.arena
 	}
 	for i, key := range keys {
-		options := kernels.Options{TF32: c.precision == kernels.TF32}
+		options := kernels.Options{TF32: c.precision == kernels.TF32, Group: c.ranks}
 		if c.firm != nil {
 			options.Firm = c.firm(lists[i])
 		}

@@ -19,7 +19,7 @@ var rangeRules = map[string]kernels.RangeRule{
 func (f *forward) quantizerLayer(l *model.Layer, x node) node {
 	reach := f.operand(l, rangeState)
 	if !f.tensor(reach).Constant {
-		reach = f.observe(rangeRules[l.Rule], x, reach, f.operand(l, rangeWindow))
+		reach = f.observe(rangeRules[l.Rule], f.peaks(x), reach, f.operand(l, rangeWindow))
 		f.observers = append(f.observers, reach)
 	} else if !f.machine.model.Observed(l) {
 		return x

@@ -42,8 +42,8 @@ func (g *graph) moments(epsilon, momentum float32, x, running node) node {
 }
 
 // normalize gives x the whole of its gradient, including what flows through the batch's own stats.
-// Where the stats are fixed nothing flows through them, and zeros returns the (2,C) zeros that say so.
-func (g *graph) normalize(x, affine, stats node, zeros func() node) node {
+// If the stats are not those of x alone, through turns the affine's gradient into the (2,C) sums that do flow through them.
+func (g *graph) normalize(x, affine, stats node, through func(node) node) node {
 	return g.apply(op{
 		name: "normalize",
 		kernel: func(in tensors, y *kernels.Tensor) kernels.Op {
@@ -55,8 +55,8 @@ func (g *graph) normalize(x, affine, stats node, zeros func() node) node {
 				return &kernels.NormalizeGradSums{X: in[0], Stats: in[1], DY: in[2], DAffine: sums}
 			}}, g.like(affine), x, stats, dy)
 			sums := dAffine
-			if zeros != nil {
-				sums = zeros()
+			if through != nil {
+				sums = through(dAffine)
 			}
 			dx := g.apply(op{name: "normalize gradient", kernel: func(in tensors, dx *kernels.Tensor) kernels.Op {
 				return &kernels.NormalizeGradInput{X: in[0], Stats: in[1], Affine: in[2], DY: in[3], DAffine: in[4], DX: dx}

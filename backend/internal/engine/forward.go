@@ -14,6 +14,8 @@ type forward struct {
 	machine *machine
 	layout  layout
 	batch   int
+	// share says what part that is of a group's batch.
+	share share
 	// values holds each value by name: int8 if it has a grid, and float if not.
 	values map[string]node
 	// observers holds the ops that move the quantizers' ranges.
@@ -25,8 +27,8 @@ func (f *forward) lower(roots ...node) []kernels.Op {
 	return f.graph.lower(slices.Concat(roots, f.observers)...)
 }
 
-func (c *machine) forward(x *kernels.Tensor) *forward {
-	f := &forward{graph: newGraph(), machine: c, layout: c.layout, batch: x.Shape[0]}
+func (c *machine) forward(x *kernels.Tensor, s share) *forward {
+	f := &forward{graph: newGraph(), machine: c, layout: c.layout, batch: x.Shape[0], share: s}
 	f.owners = c.owners
 	f.values = map[string]node{model.InputName: f.leaf(x)}
 	for i := range c.model.Layers {
@@ -49,11 +51,11 @@ func (c *machine) forward(x *kernels.Tensor) *forward {
 // Their gradients are multiplied by the scale, if there is one.
 func (f *forward) losses(smoothing float32, scale, targets node) []node {
 	m := f.machine.model
-	classes := f.layout[m.Output()].C
-	scores := []node{f.loss(classes, smoothing, 1, scale, f.values[m.Output()], targets)}
+	classes, weight := f.layout[m.Output()].C, f.share.lossWeight()
+	scores := []node{f.loss(classes, smoothing, weight, scale, f.values[m.Output()], targets)}
 	for _, l := range m.Layers {
 		if l.Loss > 0 {
-			scores = append(scores, f.loss(classes, smoothing, l.Loss, scale, f.values[l.Name], targets))
+			scores = append(scores, f.loss(classes, smoothing, weight*l.Loss, scale, f.values[l.Name], targets))
 		}
 	}
 	return scores
@@ -120,7 +122,7 @@ func (f *forward) floatLayer(l *model.Layer) node {
 			return x
 		}
 		key := kernels.Scramble(f.machine.seed) ^ crc32.ChecksumIEEE([]byte(l.Name))
-		return f.dropout(l.Rate, key, x, f.leaf(f.machine.clock))
+		return f.dropout(l.Rate, key, uint32(f.share.first*(f.tensor(x).Len()/f.batch)), x, f.leaf(f.machine.clock))
 	}
 	return f.moveLayer(l, shape, x)
 }
@@ -141,10 +143,12 @@ func (f *forward) filterLayer(l *model.Layer, shape []int, x node) node {
 // normLayer standardises by the batch, unless the layer has fixed stats.
 func (f *forward) normLayer(l *model.Layer, x node) node {
 	by := f.operand(l, stats)
-	if by == nil {
+	if by == nil && f.share.syncNorms {
+		return f.syncedNorm(l.Epsilon, l.Momentum, x, f.operand(l, affine), f.operand(l, running))
+	} else if by == nil {
 		return f.normalize(x, f.operand(l, affine), f.moments(l.Epsilon, l.Momentum, x, f.operand(l, running)), nil)
 	}
-	return f.normalize(x, f.operand(l, affine), by, func() node {
+	return f.normalize(x, f.operand(l, affine), by, func(node) node {
 		return f.leaf(f.derived(l, noSums, func() (*kernels.Tensor, []byte) { return f.like(by), make([]byte, f.tensor(by).Bytes()) }))
 	})
 }

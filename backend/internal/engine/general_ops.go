@@ -155,12 +155,12 @@ func (g *graph) route(shape []int, x node, forth routing, back func() routing) n
 	}, g.shaped(x, shape), x, g.leaf(forth.starts), g.leaf(forth.sources))
 }
 
-func (g *graph) dropout(rate float32, key uint32, x, clock node) node {
+func (g *graph) dropout(rate float32, key, first uint32, x, clock node) node {
 	return g.apply(op{
 		name: "dropout",
 		kernel: func(in tensors, y *kernels.Tensor) kernels.Op {
-			return &kernels.Dropout{Rate: rate, Key: key, X: in[0], Clock: in[1], Y: y}
+			return &kernels.Dropout{Rate: rate, Key: key, First: first, X: in[0], Clock: in[1], Y: y}
 		},
-		wrt: 1, gradients: func(_ []node, _, dy node) []node { return []node{g.dropout(rate, key, dy, clock)} },
+		wrt: 1, gradients: func(_ []node, _, dy node) []node { return []node{g.dropout(rate, key, first, dy, clock)} },
 	}, g.like(x), x, clock)
 }

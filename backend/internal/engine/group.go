@@ -19,6 +19,9 @@ type group struct {
 	weights, rounded *kernels.Tensor
 	// grads is what the backward pass writes. sums is their float32 total, if there is a ledger.
 	grads, sums *kernels.Tensor
+	// Where ranks sum 16-bit gradients, the backward pass writes halves instead, and grads is their sum in float32.
+	// before is the weights before a step that AdaSum merges.
+	halves, before *kernels.Tensor
 	// These are the optimizer's, as far as it needs them.
 	velocity, squares, count *kernels.Tensor
 	// parts holds the members' own stretches of the lists.
@@ -45,6 +48,9 @@ func (g *group) add(o operand) {
 	g.members, g.starts = append(g.members, o), append(g.starts, g.len)
 	g.len += roundUp(o.len(), kernels.Alignment/kernels.BF16.Size())
 }
+
+// written returns the list that the backward pass writes.
+func (g *group) written() *kernels.Tensor { return cmp.Or(g.halves, g.grads) }
 
 // within returns one member's stretch of one of the lists, or nil if the group has no such list.
 func (g *group) within(s *statics, list *kernels.Tensor, member int) *kernels.Tensor {

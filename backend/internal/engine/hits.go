@@ -10,6 +10,9 @@ func (t *Trainer) countHits(ops []kernels.Op, f *forward, targets *kernels.Tenso
 	if t.hits == nil {
 		t.hits = t.statics.zeros(kernels.I32, len(t.options.Rates))
 	}
+	if !f.share.counts() {
+		return ops
+	}
 	output := t.model.Output()
 	return append(ops, &kernels.Hits{
 		K: t.options.TopK, Classes: t.layout[output].C, Logits: f.tensor(f.values[output]), Targets: targets, Clock: t.clock, Log: t.hits,
@@ -17,6 +20,7 @@ func (t *Trainer) countHits(ops []kernels.Op, f *forward, targets *kernels.Tenso
 }
 
 // Hits waits for the device, and returns how many images of a range of steps had their class among the TopK best guesses.
+// In a group it counts only the rank's own images.
 func (t *Trainer) Hits(from, to int) (sum int, err error) {
 	if t.hits == nil {
 		return 0, nil

@@ -43,7 +43,7 @@ func NewPredictor(device kernels.Device, m *model.Model, images *Images, o Predi
 	}
 	err = c.compile(o.Batches, func(batch int) ([]kernels.Op, []*kernels.Tensor, error) {
 		gather := c.gather(batch)
-		f := c.forward(gather.X)
+		f := c.forward(gather.X, share{})
 		var roots []node
 		var results []*kernels.Tensor
 		p.kept[batch] = map[string]*kernels.Tensor{}

@@ -89,6 +89,9 @@ func (t *Trainer) addOptimizer() error {
 	for _, g := range t.learned {
 		r.addConstraints(g)
 		g.grads, g.velocity = t.statics.zeros(cmp.Or(g.rounded, g.weights).Type, g.len), r.list(g, names.velocity)
+		if g.rounded != nil && (t.reduces(ReduceAll) || t.reduces(ReduceServer)) {
+			g.halves, g.grads = g.grads, t.statics.zeros(kernels.F32, g.len)
+		}
 		if names.squares != "" {
 			g.squares = r.list(g, names.squares)
 		}

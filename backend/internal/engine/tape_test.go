@@ -66,7 +66,7 @@ func TestTapeMachineAgrees(t *testing.T) {
 		must(t, err)
 		must(t, program.Run())
 
-		g, _, grads, err := trainer.backward(gather, nil, 0)
+		g, _, grads, err := trainer.backward(gather, nil, variant{})
 		must(t, err)
 		for leaf, n := range g.leaves {
 			value := tensor.New(tensor.Of(elementTypes[leaf.Type]), tensor.WithShape(leaf.Shape...))

@@ -121,7 +121,7 @@ func (t *Trainer) ask(x *kernels.Tensor) (ops []kernels.Op, answers *kernels.Ten
 	if shape := c.layout.shape(model.InputName, batch); !slices.Equal(shape, x.Shape) {
 		in = g.concat(shape, 0, []kernels.Part{{Count: c.model.Input.Shape.C}}, in)
 	}
-	f := c.forward(g.tensor(in))
+	f := c.forward(g.tensor(in), share{})
 	logits := f.route([]int{batch, 1, 1, len(t.options.Teacher.Outputs)}, f.convert(f.values[c.model.Output()], kernels.F32), t.taught, nil)
 	soft := f.softmax(t.options.Teacher.Temperature, logits)
 	return slices.Concat(g.lower(in), f.lower(soft)), f.tensor(soft)
@@ -136,8 +136,10 @@ func (g *graph) softmax(temperature float32, logits node) node {
 }
 
 // distil returns a copy of the student's logits, on whose way back the gradient of the labels' loss is mixed with that
-// of the teacher's. The latter is τ·(softmax(s/τ) - answers) for each image, and is multiplied by any loss scale too.
-func (g *graph) distil(o *Teacher, answers, scale, logits node) node {
+// of the teacher's. The latter is τ·(softmax(s/τ) - answers) for each image, and is multiplied by any loss scale and by
+// the rank's weight too.
+func (f *forward) distil(o *Teacher, answers, scale, logits node) node {
+	g := f.graph
 	return g.apply(op{
 		name: "distil",
 		kernel: func(in tensors, y *kernels.Tensor) kernels.Op {
@@ -147,7 +149,7 @@ func (g *graph) distil(o *Teacher, answers, scale, logits node) node {
 		gradients: func(_ []node, y, dy node) []node {
 			classes := []kernels.Part{{Count: len(o.Outputs)}}
 			own := g.softmax(o.Temperature, g.concat(g.shape(answers), 0, classes, g.convert(y, kernels.F32)))
-			soft := g.times(o.Weight*o.Temperature/float32(g.shape(y)[0]), g.combine(kernels.Minus, own, answers))
+			soft := g.times(f.share.lossWeight()*o.Weight*o.Temperature/float32(g.shape(y)[0]), g.combine(kernels.Minus, own, answers))
 			if scale != nil {
 				soft = g.combine(kernels.Times, soft, scale)
 			}

@@ -60,12 +60,18 @@ func (t *Trainer) estimates(f *forward) []kernels.Op {
 	for _, k := range t.factors {
 		l := t.model.Layer(k.layer)
 		covariance := func(x node, w kernels.Window, channels int, blocks *kernels.Tensor) node {
-			if x = f.convert(x, kernels.F32); l.Kind == model.Conv && f.batch > 1 {
-				x = f.reduce(kernels.Plus, 1/float32(f.batch), slices.Concat([]int{1}, f.shape(x)[1:]), x)
-			}
-			return f.apply(op{name: "covariance", kernel: func(in tensors, blocks *kernels.Tensor) kernels.Op {
+			of := op{name: "covariance", kernel: func(in tensors, blocks *kernels.Tensor) kernels.Op {
 				return &kernels.Covariance{Window: w, Inputs: channels, X: in[0], Blocks: blocks}
-			}}, blocks, x)
+			}}
+			switch x = f.convert(x, kernels.F32); {
+			case l.Kind == model.Conv:
+				return f.apply(of, blocks, f.meanMap(x))
+			case t.ranks == nil:
+				return f.apply(of, blocks, x)
+			case !f.share.counts():
+				x = f.times(0, x)
+			}
+			return f.sumOfRanks(f.apply(of, kernels.NewTensor(kernels.F32, blocks.Shape...), x), blocks)
 		}
 		pixel := kernels.Size{H: 1, W: 1}
 		seen := f.taps[f.operand(l, filters)]
@@ -78,6 +84,8 @@ func (t *Trainer) estimates(f *forward) []kernels.Op {
 	for _, o := range ops {
 		switch o := o.(type) { // the step itself will count this batch
 		case *kernels.Moments:
+			o.Running = nil
+		case *kernels.MergeMoments:
 			o.Running = nil
 		case *kernels.Observe:
 			o.Dry = true

@@ -38,6 +38,10 @@ type Trainer struct {
 	slimming map[*group]*kernels.Tensor
 	// taught picks the student's classes from a teacher's logits.
 	taught routing
+	// These are there with a group: the clock of the log, a log of the rank's own scores, and by the size of the batch
+	// the ops that average the running statistics.
+	logClock, ownLog *kernels.Tensor
+	averaging        map[int][]kernels.Op
 
 	course course
 	// variants describes each of the machine's programs.
@@ -70,18 +74,24 @@ type TrainOptions struct {
 	Seed uint32
 	// State, if set, is what an earlier Trainer's State returned.
 	State map[string]*model.Tensor
+	// Group, if set, is ranks that all make the same calls of a Trainer with the same options. Batches are still whole
+	// ones, and Log is of those, but each rank's picks are only its Rows of each batch.
+	Group    kernels.Group
+	Parallel Parallel
 }
 
 // NewTrainer compiles the training step of a valid float model.
 func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOptions) (*Trainer, error) {
 	if m.Quantized() {
 		return nil, errors.New("an int8 model cannot be trained; train the float model, and quantize it again")
+	} else if err := o.Parallel.Check(); err != nil {
+		return nil, err
 	}
 	c, err := newMachine(device, m, images, o.Precision, o.Picks)
 	if err != nil {
 		return nil, err
 	}
-	c.training, c.seed = true, o.Seed
+	c.training, c.seed, c.ranks = true, o.Seed, o.Group
 	if o.Precision == kernels.Float16 {
 		o.Update.Scale = cmp.Or(o.Update.Scale, optim.UsualScale())
 	}
@@ -100,6 +110,10 @@ func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOp
 	}
 	t.rates = c.statics.constant(floats(kernels.F32, o.Rates, len(o.Rates)))
 	t.log = c.statics.zeros(kernels.F32, len(o.Rates), kernels.ScoreLen)
+	if o.Group != nil {
+		t.logClock, t.ownLog = c.statics.zeros(kernels.I32, kernels.ClockLen), c.statics.zeros(kernels.F32, t.log.Shape...)
+		t.averaging = map[int][]kernels.Op{}
+	}
 
 	t.variants = t.course.variants(o.Batches, len(t.factors) > 0)
 	numbers := make([]int, len(t.variants))
@@ -120,9 +134,9 @@ func NewTrainer(device kernels.Device, m *model.Model, images *Images, o TrainOp
 func (t *Trainer) groups() []*group { return append(slices.Clone(t.learned), &t.running) }
 
 // backward builds the graph from a gathered batch to its scores and to the gradient of every operand that learns at
-// a level of gradient freezing. The answers are a teacher's, or nil.
-func (t *Trainer) backward(gather *kernels.Gather, answers *kernels.Tensor, level int) (f *forward, scores node, grads []node, err error) {
-	f = t.forward(gather.X)
+// the variant's level of gradient freezing. The answers are a teacher's, or nil.
+func (t *Trainer) backward(gather *kernels.Gather, answers *kernels.Tensor, v variant) (f *forward, scores node, grads []node, err error) {
+	f = t.forward(gather.X, t.shareOf(v))
 	var scale node
 	if t.scaled() {
 		scale = f.leaf(t.lossScale())
@@ -146,10 +160,15 @@ func (t *Trainer) backward(gather *kernels.Gather, answers *kernels.Tensor, leve
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	for _, g := range t.learning(level) {
+	for _, g := range t.learning(v.level) {
 		for i, o := range g.members {
 			grad := all[slices.Index(parameters, f.leaf(t.operands[o.operandKey]))]
-			grads = append(grads, f.into(g.within(&t.statics, g.grads, i), grad))
+			// For one image, a constant's gradient may be that of a value too. It would then be in use for longer on
+			// some ranks than on others, and their buckets would leave in different orders.
+			if t.ranks != nil && o.role == learned {
+				grad = f.function(kernels.Function{Kind: kernels.Line, Alpha: 1}, grad)
+			}
+			grads = append(grads, f.into(g.within(&t.statics, g.written(), i), grad))
 		}
 	}
 	return f, losses[0], grads, nil
@@ -160,6 +179,14 @@ func (t *Trainer) learning(level int) []*group {
 	return slices.DeleteFunc(slices.Clone(t.learned), func(g *group) bool { return g.level < level })
 }
 
+// optimized returns those of them whose gradients this rank turns into updates.
+func (t *Trainer) optimized(level int) []*group {
+	if t.follows() {
+		return nil
+	}
+	return t.learning(level)
+}
+
 func (t *Trainer) labelledGather(batch int) *kernels.Gather {
 	gather := t.gather(batch)
 	gather.Labels, gather.Targets = t.images.labels, kernels.NewTensor(kernels.I32, batch)
@@ -167,34 +194,41 @@ func (t *Trainer) labelledGather(batch int) *kernels.Gather {
 }
 
 func (t *Trainer) program(v variant) ([]kernels.Op, error) {
-	gather := t.labelledGather(v.batch)
+	_, rows := Rows(v.batch, t.ranks)
+	gather := t.labelledGather(rows)
 	ops, answers := []kernels.Op{gather}, (*kernels.Tensor)(nil)
 	if t.teacher != nil {
 		var asking []kernels.Op
 		asking, answers = t.ask(gather.X)
 		ops = append(ops, asking...)
 	}
-	f, scores, grads, err := t.backward(gather, answers, v.level)
+	f, scores, grads, err := t.backward(gather, answers, v)
 	if err != nil {
 		return nil, err
 	}
 	if v.work == estimate {
 		return append(ops, t.estimates(f)...), nil
 	}
+	if t.ranks != nil {
+		f.into(t.statics.zeros(kernels.F32, f.shape(scores)...), scores)
+	}
 	ops, logged := append(ops, f.lower(append(grads, scores)...)...), f.tensor(scores)
-	for _, g := range t.learning(v.level) {
+	if t.ranks != nil {
+		ops, logged = t.exchange(ops, f.share, v.level, logged)
+	}
+	for _, g := range t.optimized(v.level) {
 		ops = slices.Concat(ops, t.slim(g), t.project(g, g.grads, nil))
 	}
 	if t.ledger != nil {
-		logged = f.like(scores)
-		ops = append(ops, t.bookkeeping(v, f.tensor(scores), logged)...)
+		judged := kernels.NewTensor(kernels.F32, logged.Shape...)
+		ops, logged = append(ops, t.bookkeeping(v, logged, judged)...), judged
 	}
 	if v.work == update {
 		for _, g := range t.learning(v.level) {
-			ops = slices.Concat(ops, t.reshape(g), t.update(g), t.project(g, g.weights, g.rounded))
+			ops = append(ops, t.advance(g)...)
 		}
 	}
-	return append(t.countHits(ops, f, gather.Targets), &kernels.Tick{Scores: logged, Clock: t.clock, Log: t.log}), nil
+	return append(t.countHits(ops, f, gather.Targets), t.tick(f.tensor(scores), logged)...), nil
 }
 
 // SetPicks chooses the images of the coming steps, as rows of kernels.PickLen.
@@ -202,7 +236,11 @@ func (t *Trainer) SetPicks(picks []int32) error { return kernels.Upload(t.picks,
 
 // Seek sets the clock: the next batch starts at a row of the picks, and is that step of the run.
 func (t *Trainer) Seek(cursor, step int) error {
-	t.step, t.moved = step, true
+	if t.step, t.moved = step, true; t.logClock != nil {
+		if err := kernels.Upload(t.logClock, []int32{kernels.ClockStep: int32(step)}); err != nil {
+			return err
+		}
+	}
 	return t.machine.Seek(cursor, step)
 }
 

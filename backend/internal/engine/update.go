@@ -28,15 +28,15 @@ func (t *Trainer) lossScale() *kernels.Tensor {
 // bookkeeping returns the ops that add a batch's gradients to the sums, and undo its part in the running statistics
 // if it overflowed.
 func (t *Trainer) bookkeeping(v variant, scores, logged *kernels.Tensor) (ops []kernels.Op) {
-	for _, g := range t.learning(v.level) {
+	for _, g := range t.optimized(v.level) {
 		ops = append(ops, &kernels.Accumulate{Images: v.batch, Grad: g.grads, Sum: g.sums, Ledger: t.ledger})
 	}
 	u := t.options.Update
-	ops = append(ops, &kernels.Judge{
+	ops = append(ops, t.judgeAlike(&kernels.Judge{
 		Guard: t.scaled(), Final: v.work == update, Clip: u.Clip, Guess: float32(math.Log(float64(t.layout[t.model.Output()].C))),
 		Growth: u.Scale.Growth, Backoff: u.Scale.Backoff, Interval: u.Scale.Interval, Patience: u.Scale.Patience,
 		Scores: scores, Ledger: t.ledger, Logged: logged,
-	})
+	})...)
 	if t.saved != nil {
 		ops = append(ops, &kernels.Rollback{Ledger: t.ledger, Live: t.running.weights, Saved: t.saved})
 	}

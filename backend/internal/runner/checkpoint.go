@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"pith/backend/internal/model"
 	"pith/kernels"
@@ -24,7 +23,7 @@ var ErrCheckpoint = errors.New("the checkpoint does not belong to this training 
 
 // checkpointIfDue reports a checkpoint if the last one is old enough, and there are steps that it lacks.
 func (t *training) checkpointIfDue() error {
-	if time.Since(t.saved) < t.CheckpointEvery || t.record.steps() == t.savedSteps {
+	if t.crew.now().Sub(t.saved) < t.CheckpointEvery || t.record.steps() == t.savedSteps {
 		return nil
 	}
 	return t.checkpoint(func() {})
@@ -38,10 +37,10 @@ func (t *training) checkpoint(read func()) error {
 	}
 	t.report(Event{Saving: true})
 	m, err := t.model()
-	if err != nil {
+	if err = t.crew.meet(err); err != nil {
 		return err
 	}
-	state, err := t.trainer.State()
+	state, err := t.state()
 	if err != nil {
 		return err
 	}
@@ -57,8 +56,9 @@ func (t *training) checkpoint(read func()) error {
 		event.Checkpoint.State[stateOptimizer+name] = t
 	}
 	t.report(event)
-	t.kept, t.saved, t.savedSteps = Kept{}, time.Now(), r.steps()
-	return nil
+	err = t.crew.meet(nil) // which moves the ranks' clock past the saving
+	t.kept, t.saved, t.savedSteps = Kept{}, t.crew.now(), r.steps()
+	return err
 }
 
 // scalar returns a number in a checkpoint's state, or zero if it has none of that name.

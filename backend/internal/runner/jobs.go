@@ -35,6 +35,8 @@ type Train struct {
 	// Precision is one of the runner's.
 	Precision kernels.Precision
 	Seed      int64
+	// Parallel applies on a Ranked runner. There Batch counts the images of all ranks together.
+	Parallel Parallel
 
 	// The last epoch is validated, and every multiple of ValEvery from ValFrom on. Zero stands for 1 in both.
 	ValEvery, ValFrom int

@@ -35,10 +35,16 @@ func (l local) run(ctx context.Context, job task, report Report) (any, error) {
 	result, err := job.do(ctx, l.device, report)
 	if errors.Is(err, kernels.ErrHalted) {
 		return nil, ctx.Err()
-	} else if errors.Is(err, kernels.ErrOutOfMemory) {
-		err = fmt.Errorf("%s: %w; try a smaller batch", l.Info().Name, err)
 	}
-	return result, err
+	return result, l.advise(err)
+}
+
+// advise adds the way out to an error that has one.
+func (l local) advise(err error) error {
+	if errors.Is(err, kernels.ErrOutOfMemory) {
+		return fmt.Errorf("%s: %w; try a smaller batch", l.Info().Name, err)
+	}
+	return err
 }
 
 // whenDone calls f when ctx ends. Once withdraw has returned, f has run to its end or never will, so it cannot act on

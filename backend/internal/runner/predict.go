@@ -17,7 +17,11 @@ import (
 const reportEvery = 100 * time.Millisecond
 
 func (j Predict) do(ctx context.Context, device kernels.Device, report Report) (any, error) {
-	return predict(ctx, device, j.Model, j.Images, j.Batch, report)
+	return j.share(ctx, device, nil, report)
+}
+
+func (j Predict) share(ctx context.Context, device kernels.Device, c *crew, report Report) (any, error) {
+	return c.predict(ctx, device, j.Model, j.Images, j.Batch, report)
 }
 
 // predict returns the logits (images, classes).

@@ -23,6 +23,8 @@ type training struct {
 	trainer *engine.Trainer
 	feed    *feed
 	record  *record
+	// crew is nil unless several ranks share the job.
+	crew *crew
 	// shape is what the trainer's model takes.
 	shape model.Shape
 	// deck is that of the last chunk that was prepared. Only the feed's goroutine uses it.
@@ -63,10 +65,17 @@ func (j Train) check(device kernels.Device) error {
 }
 
 func (j Train) do(ctx context.Context, device kernels.Device, report Report) (any, error) {
+	return j.share(ctx, device, nil, report)
+}
+
+func (j Train) share(ctx context.Context, device kernels.Device, c *crew, report Report) (any, error) {
 	if err := j.check(device); err != nil {
 		return nil, err
 	}
-	t := &training{Train: j, device: device, report: report, record: newRecord(j), burst: 1, saved: time.Now()}
+	if err := c.join(ctx, device); err != nil {
+		return nil, err
+	}
+	t := &training{Train: j, device: device, report: report, record: newRecord(j), crew: c, burst: 1, saved: c.now()}
 	from, state := j.Model, j.State
 	if j.Resume != nil {
 		var err error
@@ -94,6 +103,9 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 		t.feed.Close()
 	})
 	defer free()
+	if err := t.checkExchanges(); err != nil {
+		return nil, err
+	}
 	trained, err := t.run(ctx)
 	if errors.Is(err, kernels.ErrHalted) || err != nil && errors.Is(err, ctx.Err()) {
 		// The memory does not wait for the disk. If the state cannot be saved, the interrupt is still the news, and
@@ -105,7 +117,7 @@ func (j Train) do(ctx context.Context, device kernels.Device, report Report) (an
 
 // open makes the feed and the trainer, or neither.
 func (t *training) open(ctx context.Context, from *model.Model, state map[string]*model.Tensor, keep keeping) (err error) {
-	if t.feed, err = newFeed(ctx, t.device, t.Train.Train, t.Batch, keep); err != nil {
+	if t.feed, err = newFeed(ctx, t.device, t.Train.Train, t.crew.largestShare(t.Batch), keep); err != nil {
 		return err
 	}
 	r, m := t.record, Resized(from, t.Size)
@@ -120,7 +132,8 @@ func (t *training) open(ctx context.Context, from *model.Model, state map[string
 		Batches: slices.Compact([]int{r.batchAt(0), r.batchAt(r.perEpoch - 1)}), Precision: t.Precision, Picks: t.feed.rows,
 		Rates: t.Rates, StepsPerEpoch: r.perEpoch, Update: t.Optimizer, Smoothing: t.Smoothing, Teacher: teacher, State: state, TopK: t.TopK,
 		// The step is part of what dropout draws from, so the epochs count only up to the start of the schedule.
-		Seed: uint32(epochKey(t.Seed, len(t.Model.History)-t.Start) >> 32),
+		Seed:  uint32(epochKey(t.Seed, len(t.Model.History)-t.Start) >> 32),
+		Group: t.crew.ranks(), Parallel: t.Parallel,
 	})
 	if err != nil {
 		t.feed.Close()
@@ -168,13 +181,12 @@ func (t *training) prepare(step int) {
 		return
 	}
 	t.prepared = t.chunkEnd(step)
-	epoch, last := len(t.Model.History)+step/r.perEpoch, t.prepared-1
-	from, to := step%r.perEpoch*t.Batch, last%r.perEpoch*t.Batch+r.batchAt(last)
+	epoch, end := len(t.Model.History)+step/r.perEpoch, t.prepared
 	t.feed.prepare(func() hand {
-		if t.deck == nil || from == 0 {
+		if t.deck == nil || step%r.perEpoch == 0 {
 			t.deck = newDeck(t.Train.Train, t.Balanced, t.Seed, epoch)
 		}
-		return t.deck.deal(from, to, t.Augment, t.shape)
+		return t.deal(step, end)
 	})
 }
 
@@ -219,12 +231,16 @@ func (t *training) chunk(ctx context.Context) error {
 func (t *training) steps(ctx context.Context, n int) error {
 	r := t.record
 	began, first := time.Now(), r.steps()
+	n, err := t.crew.least(n)
+	if err != nil {
+		return err
+	}
 	next := first
 	for ; next < first+n && ctx.Err() == nil; next++ {
 		if err := t.trainer.Run(r.batchAt(next)); errors.Is(err, kernels.ErrHalted) {
 			break
 		} else if err != nil {
-			return err
+			return t.crew.lose(err)
 		}
 	}
 	// The device is busy, and every earlier chunk has been waited for: this is the time for a staged feed to send the next.
@@ -235,6 +251,11 @@ func (t *training) steps(ctx context.Context, n int) error {
 		}
 		r.now.DataSeconds += time.Since(asked).Seconds()
 	}
+	if t.crew != nil {
+		if err := t.crew.lose(t.device.Wait()); err != nil {
+			return err
+		}
+	}
 	log, err := t.trainer.Log(r.skipped+first, r.skipped+next)
 	if err != nil {
 		return err
@@ -242,7 +263,7 @@ func (t *training) steps(ctx context.Context, n int) error {
 	took := time.Since(began)
 	t.burst = max(1, min(int(float64(n)*float64(reportEvery)/float64(took+1)), 8*t.burst, 4096))
 	r.now.Seconds += took.Seconds()
-	hits, err := t.trainer.Hits(r.skipped+first, r.skipped+next)
+	hits, err := t.crew.total(t.trainer.Hits(r.skipped+first, r.skipped+next))
 	if err != nil {
 		return err
 	}
@@ -271,7 +292,7 @@ func (t *training) endEpoch(ctx context.Context) error {
 	k := min(t.TopK, t.Model.Outputs())
 	if validate {
 		var failed error
-		logits, err := predict(ctx, t.device, m, t.Val, t.Batch, func(Event) { failed = cmp.Or(failed, t.checkpointIfDue()) })
+		logits, err := t.crew.predict(ctx, t.device, m, t.Val, t.Batch, func(Event) { failed = cmp.Or(failed, t.checkpointIfDue()) })
 		if err = cmp.Or(err, failed); err != nil {
 			return err
 		}
@@ -288,7 +309,7 @@ func (t *training) endEpoch(ctx context.Context) error {
 		t.kept.Best = m
 	}
 	if keep {
-		state, err := t.trainer.State()
+		state, err := t.state()
 		if err != nil {
 			return err
 		}
