@@ -62,7 +62,7 @@ var spellings = [][]string{
 var (
 	// amidText finds a mark in a longer line. In lower case it takes only an opening: "the end solution" is English.
 	amidText = regexp.MustCompile(`(?:^|\PL)(?:(?i:begin[\s_-]*(?:solution|hidden))|(?:START|END|STOP)[\s_-]*(?:SOLUTION|HIDDEN))`)
-	// code matches such as hidden[start], which is no mark though its letters spell one.
+	// code matches such as hidden[start], which is no mark unless its letters spell the usual opening.
 	code = regexp.MustCompile(`\w\s*[=([]\s*\w`)
 )
 
@@ -88,11 +88,11 @@ func resemblesMark(line string) bool {
 	return amidText.MatchString(line) || slices.ContainsFunc([]string{line, comment}, func(text string) bool {
 		letters := strings.Join(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }), "")
 		const shortest, longest = len("endhidden") - 1, 2 * len("beginhiddentests")
-		if len(letters) < shortest || len(letters) > longest || code.MatchString(text) {
+		if len(letters) < shortest || len(letters) > longest {
 			return false
 		}
 		for slips, choices := range spellings {
-			if _, edits := lang.Nearest(letters, choices); edits <= slips {
+			if _, edits := lang.Nearest(letters, choices); edits <= slips && (slips == len(spellings)-1 || !code.MatchString(text)) {
 				return true
 			}
 		}
