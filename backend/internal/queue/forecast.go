@@ -11,6 +11,7 @@ import (
 
 // pace is how fast a worker's progress bar moves for the device's time that the worker gets.
 type pace struct {
+	// used is the time that its cell has had.
 	used time.Duration
 	// The bar was at from when the worker had used first, and is at now since it had used last. It counts from its
 	// first move, which leaves out compiling and the steps that a checkpoint brought.
@@ -78,8 +79,9 @@ func (q *Queue) playTurns() {
 	if len(line) == 0 {
 		return
 	}
+	rank := func(p plan) time.Duration { return charged[p.payer] + q.handicap(p.seat) }
 	first := func() int {
-		least := slices.MinFunc(line, func(a, b plan) int { return cmp.Compare(charged[a.payer], charged[b.payer]) })
+		least := slices.MinFunc(line, func(a, b plan) int { return cmp.Compare(rank(a), rank(b)) })
 		return slices.Index(line, least)
 	}
 	turn, held := q.plan(q.holder, q.held), q.held
@@ -90,7 +92,7 @@ func (q *Queue) playTurns() {
 	var clock time.Duration
 	for place, waiting, played := 1, len(line), 0; place <= waiting; played++ {
 		// Someone far ahead of the others can wait for many rounds. Those are played in ever longer turns.
-		length := q.untilDue(held, charged[turn.payer]-charged[line[first()].payer]) * time.Duration(1+played/(4*waiting))
+		length := q.untilDue(held, rank(turn)-rank(line[first()])) * time.Duration(1+played/(4*waiting))
 		if whole || turn.left < length {
 			length = turn.left
 		}

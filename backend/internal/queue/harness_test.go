@@ -134,7 +134,8 @@ type run struct {
 	seen     sync.Mutex
 	outputs  []protocol.Output
 	progress protocol.Progress
-	waited   bool
+	// waited says that it has shown a wait, and yielded that it has in the middle of its work.
+	waited, yielded bool
 }
 
 func (n notebook) begin(source string) *run {
@@ -148,6 +149,7 @@ func (n notebook) begin(source string) *run {
 			defer r.seen.Unlock()
 			if r.outputs = e.AddTo(r.outputs); e.Progress != nil {
 				r.progress, r.waited = *e.Progress, r.waited || e.Progress.Wait != protocol.Wait{}
+				r.yielded = r.yielded || inLine(r.progress) && r.progress.Done > 0
 			}
 		})
 	}()

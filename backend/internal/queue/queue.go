@@ -113,7 +113,9 @@ func (q *Queue) update(s *seat, order func(worker.Orders), status worker.Status)
 		}
 	}
 	s.status, s.order, q.onCPU = status, order, q.onCPU || status.OnCPU
-	s.pace.see(status.Done, status.Total)
+	if s.pace.see(status.Done, status.Total); !status.Running {
+		s.pace = pace{}
+	}
 	if !slices.Contains(q.seats, s) {
 		q.seats = append(q.seats, s)
 	}

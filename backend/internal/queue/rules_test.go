@@ -190,13 +190,8 @@ func (s *stage) expectShare(what string, got, of time.Duration, want float64) {
 func TestNoWayOfAskingGivesALargerShare(t *testing.T) {
 	play(t, func(s *stage) {
 		people := map[string][]*actor{
-			"one training": {s.repeat("a", trainForever)},
-			"many jobs": {s.repeat("b", func(a *actor) {
-				for a.ctx.Err() == nil {
-					a.job(runner.Need{}, step)
-					time.Sleep(time.Millisecond)
-				}
-			})},
+			"one training":           {s.repeat("a", trainForever)},
+			"many jobs":              {s.repeat("b", manyJobs)},
 			"jobs that cannot yield": {s.repeat("c", func(a *actor) { a.job(runner.Need{}, 12*second) })},
 		}
 		for range 6 {
@@ -221,21 +216,34 @@ func TestAShortRunPassesThirtyNineLongOnes(t *testing.T) {
 		for i := range 39 {
 			s.repeat(fmt.Sprint(i), trainForever)
 		}
+		time.Sleep(6 * second)
+		if took := s.short("0", second/2); took > 2*second { // whose own training has just had a turn
+			s.Errorf("half a second of work took %v", took)
+		}
 		time.Sleep(39 * s.slice) // by when each has had the slice that it came with
-		for range 5 {
-			if took := s.short("late", second/2); took > 2*second {
-				s.Errorf("half a second of work took %v", took)
-			}
-			time.Sleep(43 * second)
+		a := s.actor("late")
+		if took := a.cell(func() { a.job(training, 3*second) }); took > 4*second+2*step {
+			s.Errorf("a training of three seconds took %v", took)
 		}
 	})
 }
 
-func TestAShortRunPassesItsOwnersLongOne(t *testing.T) {
+func manyJobs(a *actor) {
+	for a.ctx.Err() == nil {
+		a.job(runner.Need{}, step)
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func TestOnePersonsNotebooksTakeTurnsToo(t *testing.T) {
 	play(t, func(s *stage) {
-		s.repeat("a", trainForever)
-		if took := s.short("a", second); took > s.slice+second+2*step {
-			s.Errorf("it took %v", took)
+		long := s.repeat("a", trainForever)
+		s.repeat("a", manyJobs)
+		time.Sleep(3 * time.Minute)
+		worked, _ := long.times()
+		s.expectShare("the training", worked, 3*time.Minute, 0.5)
+		if took := s.short("a", second); took > 2*second+2*step {
+			s.Errorf("a second of work took %v", took)
 		}
 	})
 }
@@ -247,9 +255,11 @@ func TestShortRunsDoNotStarveALongOne(t *testing.T) {
 		for i := range 9 {
 			s.repeat(fmt.Sprint(i), func(a *actor) { a.job(runner.Need{}, 4*step) })
 		}
-		time.Sleep(5 * time.Minute)
+		time.Sleep(9 * 3 * s.slice) // Each of them may get three slices ahead, once.
+		before, _ := long.times()
+		time.Sleep(4 * time.Minute)
 		worked, longest := long.times()
-		if s.expectShare("the long run", worked-time.Minute, 5*time.Minute, 0.1); longest > 10*s.slice {
+		if s.expectShare("the long run", worked-before, 4*time.Minute, 0.1); longest > 9*4*s.slice {
 			s.Errorf("it once waited for %v", longest)
 		}
 	})

@@ -76,13 +76,28 @@ func (q *Queue) balance() {
 		wanting = append(wanting, q.holder)
 	}
 	if len(wanting) > 0 {
-		q.floor = max(q.floor, slices.MinFunc(wanting, byCharge).payer.charged)
+		least := slices.MinFunc(wanting, func(a, b *seat) int { return cmp.Compare(a.payer.charged, b.payer.charged) })
+		q.floor = max(q.floor, least.payer.charged)
 	}
 }
 
-func byCharge(a, b *seat) int { return cmp.Compare(a.payer.charged, b.payer.charged) }
+// handicap is what a worker counts as charged besides, if its work looks long: it trains, or its cell has had a slice.
+// When a whole class starts to train, a quick look at a model then need not wait until each has had a turn.
+func (q *Queue) handicap(s *seat) time.Duration {
+	if s.status.Need.Yields || s.pace.used >= q.slice {
+		return 2 * q.slice
+	}
+	return 0
+}
 
-// untilDue returns how much longer a turn may last, whose payer has been charged lead more than the next in line.
+func (q *Queue) rank(s *seat) time.Duration { return s.payer.charged + q.handicap(s) }
+
+// next returns the worker in a line that ranks lowest, and of several the first.
+func (q *Queue) next(line []*seat) *seat {
+	return slices.MinFunc(line, func(a, b *seat) int { return cmp.Compare(q.rank(a), q.rank(b)) })
+}
+
+// untilDue returns how much longer a turn may last, whose holder ranks lead above the next in line.
 // It ends after a slice once the next has caught up, and after a fifth of one if the next is a whole slice behind.
 func (q *Queue) untilDue(held, lead time.Duration) time.Duration {
 	return max(0, min(max(q.slice-held, -lead), max(q.slice/5-held, q.slice-lead)))
@@ -92,7 +107,7 @@ func (q *Queue) untilDue(held, lead time.Duration) time.Duration {
 func (q *Queue) passDevice() {
 	q.balance()
 	if h, line := q.holder, q.line(); h != nil {
-		if q.begun && len(line) > 0 && q.untilDue(q.held, h.payer.charged-slices.MinFunc(line, byCharge).payer.charged) == 0 {
+		if q.begun && len(line) > 0 && q.untilDue(q.held, q.rank(h)-q.rank(q.next(line))) == 0 {
 			h.orders.Yield = true
 		}
 		s := h.status
@@ -102,7 +117,7 @@ func (q *Queue) passDevice() {
 		}
 	}
 	if line := q.line(); q.holder == nil && len(line) > 0 {
-		q.holder = slices.MinFunc(line, byCharge)
+		q.holder = q.next(line)
 	}
 	if h := q.holder; h != nil && h.asks() && q.roomOnGPU(h) && (!h.status.Need.Timing || !q.behind()) {
 		h.orders.Job, h.served = h.status.Job, q.stamp()

@@ -62,11 +62,12 @@ func TestTrainingsTakeTurnsAndEndAsIfAlone(t *testing.T) {
 	c := newClass(t, Options{Slice: time.Microsecond})
 	long := c.notebook("long").begin(endless).until("it trains", stepping)
 	n := c.notebook("a")
-	c.expectLesson(n.begin(lesson))
+	short := n.begin(lesson)
+	c.expectLesson(short)
 	n.begin("quantize(m, data, samples=8, method='minmax')\nbenchmark(m).latency_ms").succeeds()
 	long.until("it trains again", stepping).stop()
-	if text := long.text(); !long.waited || !long.outcome.Interrupted || strings.Contains(text, "resuming") {
-		t.Errorf("the long run waited: %v, and gave %+v and %q", long.waited, long.outcome, text)
+	if text := long.text(); !short.yielded || !long.yielded || !long.outcome.Interrupted || strings.Contains(text, "resuming") {
+		t.Errorf("they yielded: %v and %v; the long run gave %+v and %q", short.yielded, long.yielded, long.outcome, text)
 	}
 }
 

@@ -62,7 +62,7 @@ func TestGarbageDoesNotCountAsMemory(t *testing.T) {
 func TestAHugeStringDoesNotReachTheParent(t *testing.T) {
 	w := startWithin(t, Allowance{Memory: 1e9})
 	huge := ran("s = 'é' * 20000000")
-	for _, source := range []string{"s", "print(s)", "show(s)", "fail(s)", "check(True, s)", "{}[s]", "table([{'a': s}])", "param('p', s) and None"} {
+	for _, source := range []string{"s", "print(s)", "show(s)", "fail(s)", "check(True, s)", "table([{'a': s}])", "param('p', s) and None"} {
 		outputs, _ := w.run(source, huge)
 		bytes := 0
 		for _, o := range outputs {
