@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -40,6 +41,18 @@ type serveFlags struct {
 	sharedFlags
 	address, token, basePath, publicURL, open string
 	noBrowser                                 bool
+	class                                     classFlags
+}
+
+// site is what is served: one workbench, or a class and its instructor's workbench.
+type site struct {
+	handler interface {
+		http.Handler
+		io.Closer
+	}
+	workbench *server.Server
+	// start is the path of the first page.
+	start, token string
 }
 
 func serveCommand() *cobra.Command {
@@ -60,6 +73,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&f.basePath, "base-path", "", "serve every route under this `PATH`, for a proxy")
 	flags.StringVar(&f.publicURL, "url", "", "the `URL` by which browsers reach Pith through a proxy")
 	flags.StringVar(&f.open, "open", "", "open this `NOTEBOOK` of the folder, not the list")
+	f.class.register(flags)
 	return command
 }
 
@@ -78,14 +92,14 @@ func (f *serveFlags) serve(command *cobra.Command, folder string) error {
 		}
 	}
 	options, err := f.options(folder)
-	if err != nil {
+	if err = cmp.Or(err, f.class.check(command.Flags())); err != nil {
 		return usageError(err)
 	}
 	if err := devices.Require(f.device); err != nil {
 		return err
 	}
 	tries := 1
-	if f.address == "" {
+	if f.address == "" && f.class.roster == "" { // A class's links have the port in them.
 		tries = portsToTry
 	}
 	listener, err := listen(cmp.Or(f.address, defaultAddress), tries)
@@ -93,24 +107,30 @@ func (f *serveFlags) serve(command *cobra.Command, folder string) error {
 		return err
 	}
 	defer listener.Close()
-	origin := f.admit(&options, listener.Addr().(*net.TCPAddr))
+	bound := listener.Addr().(*net.TCPAddr)
+	origin := f.admit(&options, bound)
 
-	workbench, err := server.New(options)
+	var served site
+	if f.class.roster != "" {
+		served, err = f.openClass(command, options, origin, bound)
+	} else {
+		served, err = openWorkbench(options)
+	}
 	if err != nil {
 		return err
 	}
-	name := f.notebookName(options.Folder)
-	if name != "" {
-		if err := workbench.Open(name); err != nil {
-			return usageError(fmt.Errorf("--open: %w", err))
+	if name := f.notebookName(options.Folder); name != "" {
+		if err := served.workbench.Open(name); err != nil {
+			return errors.Join(usageError(fmt.Errorf("--open: %w", err)), served.handler.Close())
 		}
+		served.start = served.workbench.Link(name)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	address := origin + workbench.Link(name) + "?token=" + url.QueryEscape(options.Token)
+	address := origin + served.start + "?token=" + url.QueryEscape(served.token)
 	fmt.Fprintf(command.OutOrStdout(), "Pith is serving %s. Press Ctrl-C to stop.\n\n    %s\n\n", options.Folder, address)
-	if !workbench.PageBuilt() {
+	if !served.workbench.PageBuilt() {
 		fmt.Fprintln(command.ErrOrStderr(), "pith:", server.NotBuilt)
 	}
 	if options.Remote && !strings.HasPrefix(origin, "https:") {
@@ -120,7 +140,7 @@ func (f *serveFlags) serve(command *cobra.Command, folder string) error {
 		go func() { _ = system.Browse(address) }() // If that fails, the address has been printed.
 	}
 
-	web := &http.Server{Handler: workbench, ReadHeaderTimeout: time.Minute}
+	web := &http.Server{Handler: served.handler, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 	context.AfterFunc(ctx, func() {
 		stop() // A second Ctrl-C ends the program at once.
 		web.Close()
@@ -128,7 +148,15 @@ func (f *serveFlags) serve(command *cobra.Command, folder string) error {
 	if err = web.Serve(listener); errors.Is(err, http.ErrServerClosed) {
 		err = nil
 	}
-	return errors.Join(err, workbench.Close())
+	return errors.Join(err, served.handler.Close())
+}
+
+func openWorkbench(options server.Options) (site, error) {
+	workbench, err := server.New(options)
+	if err != nil {
+		return site{}, err
+	}
+	return site{workbench, workbench, workbench.Link(""), options.Token}, nil
 }
 
 // options checks the flags.

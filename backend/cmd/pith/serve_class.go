@@ -1,0 +1,70 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"pith/backend/internal/class"
+	"pith/backend/internal/server"
+	"pith/backend/internal/worker"
+)
+
+// classFlags are the flags of serve that make a class.
+type classFlags struct {
+	roster    string
+	allowance worker.Allowance
+	disk      int64
+}
+
+func (f *classFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.roster, "class", "", "give each student of this `ROSTER.csv` a private link and folder")
+	f.allowance, f.disk = worker.StudentAllowance, class.DefaultDisk
+	f.allowance.Flags(flags)
+	flags.Var(worker.SizeFlag(&f.disk), "student-disk", "the `SIZE` of each student's files and results, or 0 for no limit")
+}
+
+// check refuses a limit that would apply to nobody, and a class whose roster is named by an empty variable.
+func (f *classFlags) check(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if f.roster == "" && (flag.Name == "class" || strings.HasPrefix(flag.Name, "student-")) {
+			err = fmt.Errorf("--%s needs a roster, as in --class ROSTER.csv", flag.Name)
+		}
+	})
+	return err
+}
+
+// openClass opens a class, and prints what is to be said about its roster and its links.
+func (f *serveFlags) openClass(command *cobra.Command, options server.Options, origin string, bound *net.TCPAddr) (site, error) {
+	options.Token, options.StartWorker = f.token, nil
+	c, notes, err := class.Open(class.Options{
+		Server: options, Roster: f.class.roster, Origin: studentOrigin(options, origin, bound), Allowance: f.class.allowance, Disk: f.class.disk,
+	})
+	if errors.As(err, &class.Unfit{}) {
+		err = usageError(fmt.Errorf("--class: %w", err))
+	}
+	if err != nil {
+		return site{}, err
+	}
+	if warning := c.Warning(); warning != "" {
+		notes = append(notes, "warning: "+warning)
+	}
+	for _, note := range notes {
+		fmt.Fprintln(command.ErrOrStderr(), "pith:", note)
+	}
+	fmt.Fprintf(command.OutOrStdout(), "Students: %d. Their links are on the page below, and in %s\n", c.Size(), c.LinksFile())
+	return site{c, c.Instructor(), c.Page(), c.Token()}, nil
+}
+
+// studentOrigin returns the origin of the students' links. On every address at once, that is the machine's name.
+func studentOrigin(options server.Options, origin string, bound *net.TCPAddr) string {
+	if options.PublicURL != nil || !bound.IP.IsUnspecified() {
+		return origin
+	}
+	return "http://" + net.JoinHostPort(options.Hosts[len(options.Hosts)-1], strconv.Itoa(bound.Port))
+}
