@@ -73,6 +73,8 @@ const (
 	// CaptionBytes bounds an error, a note, a check's message and a caption.
 	CaptionBytes = 64 << 10
 	TableBytes   = 256 << 20
+	// StudentTableBytes takes its place for a worker with a limit on its memory.
+	StudentTableBytes = 32 << 20
 )
 
 // ErrPassed is the cause of every error that Passed returns.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
@@ -61,14 +62,17 @@ func TestGarbageDoesNotCountAsMemory(t *testing.T) {
 
 func TestAHugeStringDoesNotReachTheParent(t *testing.T) {
 	w := startWithin(t, Allowance{Memory: 1e9})
-	huge := ran("s = 'é' * 20000000")
-	for _, source := range []string{"s", "print(s)", "show(s)", "fail(s)", "check(True, s)", "table([{'a': s}])", "param('p', s) and None"} {
+	huge := ran("s = 'x' * 34000000")
+	for _, source := range []string{
+		"s", "print(s)", "show(s)", "fail(s)", "check(True, s)", "table([{'a': s}])", "param('p', s) and None", "hist(tensor([1]), title=s)",
+	} {
 		outputs, _ := w.run(source, huge)
 		bytes := 0
 		for _, o := range outputs {
-			bytes += len(o.Text) + bulk(o)
+			bytes += len(fmt.Sprint(o.Text, o.Param, o.Table, o.Charts))
 		}
-		if last := outputs[len(outputs)-1]; bytes > 3<<20 || !strings.Contains(last.Text, "left out") && last.Kind != protocol.KindError {
+		last := outputs[len(outputs)-1]
+		if says := strings.Contains(last.Text, "left out") || strings.Contains(last.Text, "limit"); bytes > 3<<20 || !says {
 			t.Errorf("%s gives %d bytes, which end with %.100q", source, bytes, last.Text)
 		}
 	}

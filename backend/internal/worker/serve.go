@@ -16,6 +16,7 @@ import (
 	"pith/backend/internal/system"
 	"pith/backend/internal/workspace"
 	"pith/backend/protocol"
+	"pith/internal/limit"
 	"pith/kernels"
 )
 
@@ -73,7 +74,7 @@ func serve() error {
 	for job := range jobs {
 		tidy.Stop()
 		end := gate.attend(job.ctx)
-		outcome := book.run(job.ctx, job.request, bounded(out.report, allowance))
+		outcome := book.run(job.ctx, job.request, out.report)
 		end()
 		if out.send(reply{Outcome: &outcome}); outcome.Interrupted {
 			debug.FreeOSMemory()
@@ -139,6 +140,8 @@ func newSession(s setup, gate *gate) (*cells.Session, error) {
 	limits := cells.PageLimits
 	if config.Terminal {
 		limits = cells.TerminalLimits
+	} else if config.Allowance.Memory > 0 {
+		limits.TableBytes = limit.StudentTableBytes // The server keeps them, in memory that no allowance covers.
 	}
 	return cells.NewSession(cells.Config{
 		Guard: guard, Store: results, Open: open, Saving: out.setSaving, Claims: gate.setClaims, Clock: gate.clock, Fresh: config.Fresh, Limits: limits,
