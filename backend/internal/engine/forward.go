@@ -143,7 +143,7 @@ func (f *forward) filterLayer(l *model.Layer, shape []int, x node) node {
 // normLayer standardises by the batch, unless the layer has fixed stats.
 func (f *forward) normLayer(l *model.Layer, x node) node {
 	by := f.operand(l, stats)
-	if by == nil && f.share.syncNorms {
+	if by == nil && f.share.syncs(f.shape(x)) {
 		return f.syncedNorm(l.Epsilon, l.Momentum, x, f.operand(l, affine), f.operand(l, running))
 	} else if by == nil {
 		return f.normalize(x, f.operand(l, affine), f.moments(l.Epsilon, l.Momentum, x, f.operand(l, running)), nil)

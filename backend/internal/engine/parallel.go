@@ -93,6 +93,12 @@ func (s share) lossWeight() float32 {
 	return s.weight
 }
 
+// syncs reports whether a batch norm of values of a shape takes the whole batch's statistics. It also does where a rank
+// would have just one value in a channel, which would stop its gradient and drag the running variance to zero.
+func (s share) syncs(shape []int) bool {
+	return s.syncNorms || s.group != nil && shape[1]*shape[2] == 1 && s.images < 2*s.group.Size()
+}
+
 // counts reports whether the rank's images are its own, and no stand-in.
 func (s share) counts() bool { return s.group == nil || s.part > 0 }
 

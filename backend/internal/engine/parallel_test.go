@@ -101,6 +101,15 @@ func TestRanksWeighTheirSharesByTheirSizes(t *testing.T) {
 	}
 }
 
+func TestALoneValueIsNeverStandardisedByItself(t *testing.T) {
+	m := modeltest.New(modeltest.Input(1, 2, 2), modeltest.Layer(model.Flatten, "flatten", model.InputName),
+		modeltest.Dense("hidden", "flatten", 4), modeltest.Layer(model.BatchNorm, "norm", "hidden"), modeltest.Dense("head", "norm", 3))
+	for _, batch := range []int{2, 5} {
+		got, _ := stepTogether(t, 3, 0, m, batch, TrainOptions{})
+		alike(t, "the weights", got.weights, stepAlone(t, m, 0, batch, TrainOptions{}).weights, 1e-5, 0)
+	}
+}
+
 func TestAdaSumMergesTheRanksStepsByItsFormula(t *testing.T) {
 	pair := func(a, b []float32) (merged []float32) {
 		ab, aa, bb := 1e-12, 1e-12, 1e-12

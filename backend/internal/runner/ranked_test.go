@@ -238,3 +238,36 @@ func TestOnlyTrainAndPredictAreShared(t *testing.T) {
 		}
 	})
 }
+
+// BenchmarkRanks trains resnet20 in batches of 128, on one thread for each rank. The ranks are goroutines, so this shows
+// what the arithmetic allows, without a transport. The runs take turns, and the fastest of each counts.
+func BenchmarkRanks(b *testing.B) {
+	m := build(b, "resnet20", 3, 32)
+	j := runner.Train{
+		Model: m, Train: images(m, 8*128), Val: images(m, 2), Epochs: 1, Batch: 128, Rates: make([]float32, 8),
+		Optimizer: optim.Usual(), Precision: kernels.FP32,
+	}
+	best := map[string]float64{}
+	measure := func(name string, r runner.Runner) {
+		trained, err := runner.Do(b.Context(), r, j, nil)
+		if err != nil {
+			b.Error(err)
+		} else if name != "" {
+			e := trained.Model.History[0]
+			best[name] = max(best[name], float64(e.Images)/(e.Seconds-e.ValSeconds))
+		}
+	}
+	alone := runner.Local(cpu.New(cpu.Options{Threads: 1}))
+	defer alone.Close()
+	for b.Loop() {
+		measure("alone", alone)
+		for name, p := range map[string]runner.Parallel{"allreduce": {}, "sync_bn": {SyncBN: true}, "server": {Reduce: runner.ReduceServer}, "adasum": {Reduce: runner.ReduceAdaSum}} {
+			j.Parallel = p
+			eachRank(2, nil, func(rank int, r runner.Runner) { measure([]string{name, ""}[rank], r) })
+		}
+	}
+	for name, speed := range best {
+		b.ReportMetric(speed/best["alone"], "x-"+name)
+	}
+	b.ReportMetric(best["alone"], "images/s-alone")
+}
