@@ -14,6 +14,7 @@ import (
 	"pith/backend/internal/bundle"
 	"pith/backend/internal/server"
 	"pith/backend/internal/snapshot"
+	"pith/backend/internal/system"
 	"pith/backend/internal/webpage"
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
@@ -100,8 +101,13 @@ func replaceBy(path string, write func(io.Writer) error) error {
 		return errors.Unwrap(err) // It names the scratch file.
 	}
 	defer os.Remove(scratch)
-	if err := errors.Join(write(file), file.Close()); err != nil {
+	if err = errors.Join(write(file), file.Sync(), file.Close()); system.DiskFull(err) {
+		return errors.New("the disk is full; make room, or write the file elsewhere")
+	} else if err == nil {
+		err = os.Rename(scratch, path)
+	}
+	if err != nil {
 		return err
 	}
-	return os.Rename(scratch, path)
+	return system.SyncFolder(filepath.Dir(path))
 }

@@ -65,7 +65,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	free := d.fill()
 	d.pith(statusFailed, "run", "n", "--set", "seed=1").prints("True").
 		says(trains, "where the next run finds it", "export: cannot write m.onnx: the disk is full", "could not be recorded")
-	d.pith(statusFailed, "export", "n", "-o", "n.zip").says("cannot write n.zip", "no space left")
+	d.pith(statusFailed, "export", "n", "-o", "n.zip").says("cannot write n.zip: the disk is full")
 	page.add(" # typed")
 	if page.awaitSave(protocol.SaveFailed); !strings.Contains(page.State.SaveProblem, "the disk is full") {
 		t.Errorf("the page says %q", page.State.SaveProblem)

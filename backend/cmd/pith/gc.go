@@ -110,7 +110,7 @@ func printReport(out io.Writer, report store.Report, dryRun, itemized bool) {
 	slices.SortFunc(report.Items, func(a, b store.Item) int { return cmp.Or(cmp.Compare(a.Fate, b.Fate), cmp.Compare(a.Name, b.Name)) })
 	members := ""
 	if report.Members > 0 {
-		members = fmt.Sprintf(", with %d of a class", report.Members)
+		members = fmt.Sprintf(" (students: %d)", report.Members)
 	}
 	fmt.Fprintf(out, "Workspace %s%s\n", plain.Line(report.Workspace), members)
 	freed, kept := report.Items, []store.Item(nil)

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"pith/backend/internal/system"
 )
 
 // Claim is the sole right to make the result under one key. It ends with Release, or with its process.
@@ -111,7 +109,7 @@ func (c *Claim) put(r *record) error {
 	if err := c.store.admit(needed-Measure(c.folder), outputMargin); err != nil {
 		return err
 	}
-	if free, known := system.FreeBytes(c.folder); known && free < float64(needed) {
+	if free, known := freeBytes(c.folder); known && free < float64(needed) {
 		if free+float64(Measure(checkpoint)) < float64(needed) { // To try would leave no room for anyone's edits.
 			return noRoom{"the disk is full; " + makeRoom, syscall.ENOSPC}
 		}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"pith/backend/notebook"
 )
 
 // references is what the manifests of a store and its members say, as far as Collect needs it.
@@ -84,7 +86,7 @@ func (r *references) readManifests(space *Store, into map[string]*reference) err
 		into[place] = &reference{space: space, seen: info, notebook: file.Notebook}
 		for _, cell := range file.Cells {
 			if m := into[place]; len(cell.Results) > 0 {
-				m.sources, m.keys = append(m.sources, cell.Source), append(m.keys, cell.Results...)
+				m.sources, m.keys = append(m.sources, squeezed(cell.Source)), append(m.keys, cell.Results...)
 			}
 		}
 	}
@@ -152,9 +154,9 @@ func (c *collector) findOrphans(ctx context.Context, space *Store) *survey {
 		if _, place := space.about("manifests", file); c.manifests[place] != nil {
 			ran = c.manifests[place].sources
 		}
-		content, err := os.ReadFile(file)
-		text := strings.ReplaceAll(string(content), "\r\n", "\n")
-		brought := func(source string) bool { return !slices.Contains(ran, source) && strings.Contains(text, source) }
+		cells, err := cellsOf(file)
+		brought := func(source string) bool { return !slices.Contains(ran, source) && cells[source] }
+		// A notebook that cannot be read, as one from a newer Pith cannot, may be any of them.
 		missed = slices.DeleteFunc(missed, func(m *reference) bool { return err != nil || slices.ContainsFunc(m.sources, brought) })
 	}
 	for _, m := range missed {
@@ -162,6 +164,25 @@ func (c *collector) findOrphans(ctx context.Context, space *Store) *survey {
 	}
 	return found
 }
+
+func cellsOf(file string) (sources map[string]bool, err error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := notebook.Parse(string(text))
+	if err != nil {
+		return nil, err
+	}
+	sources = map[string]bool{}
+	for _, cell := range parsed.Cells() {
+		sources[squeezed(cell.Source)] = true
+	}
+	return sources, nil
+}
+
+// squeezed is a cell's source without the blanks, which editors change.
+func squeezed(source string) string { return strings.Join(strings.Fields(source), "") }
 
 // dropOrphans removes the manifests whose notebooks are still gone. It is called with the gate shut.
 func (c *collector) dropOrphans() {

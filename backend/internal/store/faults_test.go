@@ -114,6 +114,22 @@ func TestAResultThatFindsNoRoomIsNotLost(t *testing.T) {
 	}
 }
 
+func TestACheckpointGivesWayOnlyIfItsResultThenFits(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	defer func() { freeBytes = system.FreeBytes }()
+	freeBytes = func(string) (float64, bool) { return 50 * block, true }
+	for blocks, want := range map[int]error{140: nil, 160: ErrHeld} {
+		s := open(t, t.TempDir())
+		c := begin(t, s, "train")
+		must(t, c.SaveCheckpoint(sized("train", 100*block)))
+		err := c.Finish(sized("train", blocks*block))
+		exit(s)
+		if _, lost := c.Checkpoint(); !errors.Is(err, want) || (lost == nil) != (want != nil) {
+			t.Errorf("%d blocks give %v, and the checkpoint %v", blocks, err, lost)
+		}
+	}
+}
+
 func TestDamagedCheckpointsAndMemosAreReplaced(t *testing.T) {
 	s := open(t, t.TempDir())
 	c, memo := claim(t, s), protocol.Memo{Pages: []protocol.PageCount{{Page: "p", Serial: 3}}}

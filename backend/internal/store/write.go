@@ -27,8 +27,8 @@ func newer(path string, format int) error {
 	return fmt.Errorf("%s was %w (format %d, and this one reads up to %d); upgrade Pith", path, ErrNewer, format, Format)
 }
 
-// replace is a variable so that tests can fail each write in turn.
-var replace = system.Replace
+// These are variables so that tests can fill the disk at each write in turn.
+var replace, freeBytes = system.Replace, system.FreeBytes
 
 // Replace writes a file atomically and durably. Its error names that file, and not the temporary one, which nobody asked for.
 func Replace(path string, content []byte) error {
