@@ -101,7 +101,7 @@ func TestOpeningTakesOnlyWhatABundleMayHold(t *testing.T) {
 	})))
 	opened, err := Open(file, folder)
 	must(t, err)
-	if got, want := filesIn(t, os.DirFS(opened.Folder)), []string{".pith/.gitignore", originName, ".pith/format.json", "n.pith.md"}; !slices.Equal(got, want) {
+	if got, want := filesIn(t, os.DirFS(opened.Folder)), []string{".pith/.gitignore", originName, ".pith/format.json", ".pith/lock", "n.pith.md"}; !slices.Equal(got, want) {
 		t.Errorf("it unpacked %q, not %q", got, want)
 	}
 
