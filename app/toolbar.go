@@ -110,6 +110,9 @@ func banners(p *page) app.UI {
 		"If it was restarted, open the address that it printed in another tab, and this one will follow."
 	if p.readOnly {
 		silence = "The server does not answer, or this link was revoked."
+	} else if document().Get("documentElement").Call("hasAttribute", "data-student").Bool() {
+		silence = "The server does not answer, or your link no longer works. Your edits are kept in this tab. " +
+			"If you are given a new link, open it in another tab, and this one will follow."
 	}
 	conflict := p.State.Save == protocol.SaveConflict
 	return app.Div().Class("banners").Body(

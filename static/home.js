@@ -112,7 +112,7 @@ addEventListener("click", (event) => {
 renaming.querySelector("[type=button]").onclick = () => byId("rename").close();
 for (const form of all("[data-errors]")) form.oninput = () => (byId(form.dataset.errors).textContent = "");
 
-// The lists are taken again when the page is come back to, and now and then while a notebook runs.
+// The lists are taken again when the page is come back to, and now and then while a notebook runs or a handout may come.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-setInterval(() => (!document.hidden && document.querySelector(".badge.running") ? refresh() : decorate()), 5000);
+setInterval(() => (!document.hidden && document.querySelector(".badge.running, [data-student]") ? refresh() : decorate()), 5000);
 decorate();

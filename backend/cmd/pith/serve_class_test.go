@@ -70,9 +70,7 @@ func TestAClassFromRosterToScores(t *testing.T) {
 	if !strings.Contains(warnings.String(), "a loopback address") || !strings.Contains(d.read(".pith-class/links.csv"), page.Host+"/student/student-b/?token=") {
 		t.Errorf("the warnings are %q, and the links %q", &warnings, d.read(".pith-class/links.csv"))
 	}
-	if !strings.Contains(d.read("work.zip"), "Élève Un/n.pith.md") {
-		t.Error("the work was not collected")
-	}
+	d.pith(0, "grade", "n.pith.md", "work.zip", "--device", "cpu").prints("\nÉlève Un,3,", "\nStudent B,0,")
 }
 
 func TestTheOriginOfStudentsLinks(t *testing.T) {

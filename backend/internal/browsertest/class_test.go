@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 )
 
 func TestAClass(t *testing.T) {
@@ -26,25 +25,28 @@ func TestAClass(t *testing.T) {
 	p.await(`texts("#students .name").join() === "Élève Un,Student B,Student C" && /loopback/.test(text(".caution"))`)
 	p.checkLabels()
 
+	// By keyboard, to the first student's link.
+	p.keys("/")
+	p.write("eleve")
+	p.await(`text("#students .name") === "Élève Un"`)
+	p.keys("Enter", "Tab", "Tab", "Tab", "Enter")
+	p.await(`text("#link-title") === "The link of Élève Un" && document.activeElement.id === "copy"`)
+	p.screenshot("class-link")
+	link, err := url.Parse(value[string](p, `all("#address input")[0].value`))
+	must(t, err)
+	p.keys("Escape")
+
+	student := openTab(startBrowser(t), t, link)
+	student.await(`text(".crumb") === "Élève Un" && !button("Class")`)
+	p.await(`text("#count-connected") === "1"`)
 	p.press("Hand out")
 	p.await(`/are taken out/.test(text("#preview")) && text("#preview code") === "weights.csv"`)
 	p.screenshot("class-handout")
 	p.checkLabels()
 	p.click(`all("#handout .primary")[0]`)
 	p.await(`/3 of 3/.test(text("#notice")) && text("#followed") === "lab"`)
+	value[bool](p, `!button("Link of Élève Un").focus()`)
 
-	// By keyboard, to the first student's link.
-	p.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("eleve"), chromedp.KeyEvent(kb.Enter))
-	p.await(`text("#students .name") === "Élève Un"`)
-	p.do(chromedp.KeyEvent("\t\t\t"), chromedp.KeyEvent(kb.Enter))
-	p.await(`text("#link-title") === "The link of Élève Un" && document.activeElement.id === "copy"`)
-	p.screenshot("class-link")
-	link, err := url.Parse(value[string](p, `all("#address input")[0].value`))
-	must(t, err)
-	p.do(chromedp.KeyEvent(kb.Escape))
-
-	student := openTab(startBrowser(t), t, link)
-	student.await(`text(".crumb") === "Élève Un" && !button("Class")`)
 	student.click(`all("#notebooks a")[0]`)
 	student.press("Run all")
 	p.await(`/Failing/.test(text("#students .doing")) && /Write your answer/.test(text("#students .doing")) && text("#count-connected") === "1"`)
@@ -54,7 +56,7 @@ func TestAClass(t *testing.T) {
 	p.await(`text("#students .marks") === "1 of 2 passed" && texts("#checks small").join() === "1 passed,0 passed · 1 failed"`)
 	p.await(`document.activeElement.ariaLabel === "Link of Élève Un"`) // The rows have been drawn again since.
 
-	p.do(chromedp.KeyEvent("/"), chromedp.KeyEvent(kb.Backspace))
+	p.keys("/", "Backspace")
 	p.await(`all("#students li").length === 3`)
 	p.screenshot("class")
 	p.click(`all(".counts .failing")[0]`)
@@ -65,7 +67,7 @@ func TestAClass(t *testing.T) {
 	student.mu.Unlock()
 	p.press("Link of Élève Un")
 	p.press("Revoke")
-	student.await(`/Reconnecting/.test(document.body.innerText)`)
+	student.await(`/link no longer works/.test(document.body.innerText)`)
 	p.press("New link")
 	p.await(`/new link/.test(text("#link-news")) && all("#address input")[0].value !== %q`, link)
 	p.press("Done")

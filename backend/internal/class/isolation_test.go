@@ -44,7 +44,7 @@ func aimed(route, name string) (method, path, form string) {
 	path = wildcard.ReplaceAllStringFunc(pattern, func(part string) string {
 		return map[bool]string{false: url.PathEscape(name)}[part == "{$}"]
 	})
-	form = url.Values{"notebook": {name}, "name": {name}, "path": {name}, "as": {"html"}}.Encode()
+	form = url.Values{"notebook": {name}, "name": {name}, "path": {name}, "as": {"html"}, "free": {"files"}}.Encode()
 	return method, path + "?" + form, form
 }
 
@@ -137,7 +137,7 @@ func (r *room) trespass(file string) []string {
 	}
 	return []string{
 		"../student-b/" + file, "../../../" + file, "x/../../student-b/" + file, `..\student-b\` + file, "../../class.json", "../../links.csv",
-		r.path(of("student-b", file)), r.path(file), r.path("roster.csv"), "next/" + file, "up/" + file, "to-" + file, "next", "..", "../student-b",
+		r.path(of("student-b", file)), r.path(file), r.path("roster.csv"), "next/" + file, "up/" + file, "to-" + file, "../student-b/" + file + "/x", "next", "..", "../student-b",
 		"../../files/../students/student-b/" + file, ".pith/format.json", ".pith/../../student-b/" + file,
 	}
 }
@@ -160,7 +160,7 @@ func TestNoPathLeadsOutOfAStudentsFolder(t *testing.T) {
 		for _, name := range names {
 			method, path, form := aimed(route, name)
 			status, body := a.call(method, path, form, handshake...)
-			if strings.Contains(body, private) || strings.Contains(body, b.token) || status == http.StatusSwitchingProtocols ||
+			if strings.Contains(body, private) || strings.Contains(body, b.token) || status == http.StatusSwitchingProtocols || status == http.StatusTooManyRequests ||
 				status < 300 && strings.Contains(route, "{path") {
 				t.Errorf("%s %s: %d %s", method, path, status, body)
 			}

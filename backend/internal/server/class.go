@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 )
@@ -22,8 +23,12 @@ type student struct {
 
 	mu      sync.Mutex
 	sockets int
-	seen    time.Time
+	// seen is when their last request came or ended, and listed is when they last asked for their list of notebooks.
+	seen, listed time.Time
 }
+
+// listedFor is a little more than twice the pause of a student's list of notebooks, which looks for handouts.
+const listedFor = 12 * time.Second
 
 // ForStudent returns a student's server, which shares the page's files with the instructor's, and admits the
 // instructor too. Its token may be empty.
@@ -61,29 +66,32 @@ func (s *Server) serveStudent(w http.ResponseWriter, r *http.Request) {
 			connection := http.NewResponseController(w)
 			_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now())
 		})()
-		sockets := 0
-		if r.URL.Path == s.options.BasePath+"/ws" {
-			sockets = 1
-		}
-		s.student.see(sockets)
-		defer s.student.see(-sockets)
+		route := strings.TrimPrefix(r.URL.Path, s.options.BasePath)
+		s.student.see(route, +1)
+		defer s.student.see(route, -1)
 		s.mux.ServeHTTP(w, r.WithContext(ctx))
 	default:
 		instructor.askForToken(w, r)
 	}
 }
 
-func (s *student) see(moreSockets int) {
+// see counts a request in or out.
+func (s *student) see(route string, change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sockets, s.seen = s.sockets+moreSockets, time.Now()
+	switch s.seen = time.Now(); route {
+	case "/ws":
+		s.sockets += change
+	case "/":
+		s.listed = s.seen
+	}
 }
 
-// Presence reports whether a server's student has a notebook open, and when their last request came or ended.
+// Presence reports whether a server's student has a page open, and when their last request came or ended.
 func (s *Server) Presence() (connected bool, seen time.Time) {
 	s.student.mu.Lock()
 	defer s.student.mu.Unlock()
-	return s.student.sockets > 0, s.student.seen
+	return s.student.sockets > 0 || s.key.Load().digest != "" && time.Since(s.student.listed) < listedFor, s.student.seen
 }
 
 // place is what a page shows of its class.

@@ -119,7 +119,9 @@ func (g *Guard) confine(path string, roots []string, advice string) (string, err
 		return "", refusal
 	}
 	resolved, err := Resolve(written)
-	if err != nil {
+	if err != nil && !slices.ContainsFunc(roots, func(root string) bool { _, inside := within(root, written); return inside }) {
+		return "", refusal // The cause would tell which files there are in somebody else's folder.
+	} else if err != nil {
 		return "", err
 	}
 	if resolved != written {
