@@ -26,23 +26,19 @@ var builtin = sync.OnceValue(func() map[string]bool {
 // or a check could pass on an older value. On the student's the older value stays, as it does in the page.
 func (s *sitting) prepare(c *cell) (above []worker.Cell, live []*statement, err error) {
 	above, c.given = s.prelude(c), map[string]error{}
-	outside := map[string]error{}
+	outside := map[string]error{} // what the other cells had for each name
 	need := func(st *statement, name string) error {
 		fault, local := c.given[name]
 		if local && (fault == nil || c.ofLab) {
 			return fault
 		}
-		if _, asked := outside[name]; !asked {
+		err, asked := outside[name]
+		if !asked {
 			var values []worker.Cell
-			values, outside[name] = s.find(c, name)
-			above = append(above, values...)
-			if len(values) > 0 {
-				return nil
-			} else if !builtin()[name] && outside[name] == nil {
-				outside[name] = errUnknown
-			}
+			values, err = s.find(c, name)
+			above, outside[name] = append(above, values...), err
 		}
-		switch err := outside[name]; {
+		switch {
 		case err == nil, errors.Is(err, errCircle):
 			return err
 		case !local && st.Function && c.defined[name]: // It is further down.
@@ -50,7 +46,7 @@ func (s *sitting) prepare(c *cell) (above []worker.Cell, live []*statement, err 
 		case errors.Is(err, errUnknown): // Starlark will say so.
 			return fault
 		}
-		return cmp.Or(fault, outside[name])
+		return cmp.Or(fault, err)
 	}
 	for _, st := range c.statements {
 		if s.ended = cmp.Or(s.ended, context.Cause(s.ctx)); s.ended != nil {
@@ -122,7 +118,7 @@ func (s *sitting) side(c *cell) []*cell {
 	return s.student
 }
 
-// find returns the value that a name has at the top of a cell, or none if no cell defines it. A student's cell that
+// find returns the value that a name has at the top of a cell, or none for a built-in. A student's cell that
 // finds none above looks below, since cells may have been moved.
 func (s *sitting) find(c *cell, name string) (_ []worker.Cell, first error) {
 	for _, other := range slices.Backward(s.side(c)[:c.index]) {
@@ -148,7 +144,7 @@ func (s *sitting) find(c *cell, name string) (_ []worker.Cell, first error) {
 			return []worker.Cell{value}, nil
 		}
 	}
-	return nil, first
+	return nil, cmp.Or(first, errUnknown)
 }
 
 // give runs a cell, and returns one of its values under the name as.
