@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"pith/backend/internal/ranks"
 	"pith/backend/internal/runner"
 	"pith/kernels"
 	"pith/kernels/cuda"
@@ -26,6 +27,12 @@ func run(args []string) error {
 	if slices.Equal(args, []string{"doctor"}) {
 		cuda.Doctor(os.Stdout)
 		return nil
+	}
+	if slices.Equal(args, []string{"probe"}) { // Without a GPU, the program would not have come this far.
+		return nil
+	}
+	if len(args) > 0 && args[0] == ranks.Subcommand {
+		return serveAsRank(args[1:])
 	}
 	if len(args) != 2 || args[0] != "serve" {
 		return errors.New("pith starts this program by itself; try pith doctor, or pith run --device cuda")

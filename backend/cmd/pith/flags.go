@@ -28,14 +28,22 @@ func (f *sharedFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.workspace, "workspace", "", "the `FOLDER` that holds results, and in which cells may write")
 }
 
+// checkDevice checks the flags that every rank needs.
+func (f *sharedFlags) checkDevice() error {
+	if err := devices.Check(f.device); err != nil {
+		return usageError(fmt.Errorf("--device: %w", err))
+	}
+	if f.threads < 0 || f.threads > maxThreads {
+		return usageError(fmt.Errorf("--threads must be from 1 to %d, or 0 for one on each core, not %d", maxThreads, f.threads))
+	}
+	return nil
+}
+
 // config checks the flags, and returns the settings for the notebooks in a folder. It leaves Notebook to the caller.
 func (f *sharedFlags) config(folder string) (worker.Config, error) {
 	config := worker.Config{Device: f.device, Threads: f.threads}
-	if err := devices.Check(f.device); err != nil {
-		return config, usageError(fmt.Errorf("--device: %w", err))
-	}
-	if f.threads < 0 || f.threads > maxThreads {
-		return config, usageError(fmt.Errorf("--threads must be from 1 to %d, or 0 for one on each core, not %d", maxThreads, f.threads))
+	if err := f.checkDevice(); err != nil {
+		return config, err
 	}
 	for _, data := range f.data {
 		path, err := workspace.Folder(data)

@@ -30,7 +30,9 @@ const (
 
 func main() {
 	worker.Intercept()
+	devices.InterceptRank()
 	command, err := rootCommand().ExecuteC()
+	leaveToFirstRank(err)
 	switch {
 	case err == nil:
 	case errors.Is(err, headless.ErrReported):

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pith/backend/internal/headless"
+	"pith/backend/internal/ranks"
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
 	"pith/internal/limit"
@@ -24,6 +25,7 @@ import (
 func runCommand() *cobra.Command {
 	var (
 		shared   sharedFlags
+		several  rankFlags
 		settings []string
 		fresh    bool
 	)
@@ -37,39 +39,53 @@ func runCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(command *cobra.Command, args []string) (err error) {
-			o := headless.Options{Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr(), Params: map[string]string{}}
-			for _, setting := range settings {
-				name, value, ok := strings.Cut(setting, "=")
-				if !ok || name == "" {
-					return usageError(fmt.Errorf("--set takes NAME=VALUE, not %q", setting))
-				}
-				o.Params[name] = value
+	}
+	run := func(ctx context.Context, argument, socket string) (err error) {
+		o := headless.Options{Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr(), Params: map[string]string{}}
+		for _, setting := range settings {
+			name, value, ok := strings.Cut(setting, "=")
+			if !ok || name == "" {
+				return usageError(fmt.Errorf("--set takes NAME=VALUE, not %q", setting))
 			}
-			if o.Name, o.Text, err = readNotebook(args[0], o.Stderr); err != nil {
-				return usageError(err)
-			}
-			if o.Worker, err = shared.config(filepath.Dir(o.Name)); err != nil {
-				return err
-			}
-			o.Worker.Fresh = fresh
-			if o.Worker.Notebook, err = notebookPath(o.Name, o.Worker.Workspace); err != nil {
-				return err
-			}
-
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			context.AfterFunc(ctx, stop) // A second Ctrl-C ends the program at once.
-			if err = headless.Run(ctx, o); errors.As(err, &headless.ParamError{}) {
-				return usageError(fmt.Errorf("--set: %w", err))
-			}
+			o.Params[name] = value
+		}
+		if o.Name, o.Text, err = readNotebook(argument, o.Stderr); err != nil {
+			return usageError(err)
+		}
+		if o.Worker, err = shared.config(filepath.Dir(o.Name)); err != nil {
 			return err
-		},
+		}
+		if o.Worker.Ranks, err = several.config(); err != nil {
+			return err
+		}
+		o.Worker.Fresh, o.Worker.Ranks.Socket = fresh, socket
+		if o.Worker.Notebook, err = notebookPath(o.Name, o.Worker.Workspace); err != nil {
+			return err
+		}
+		if err = headless.Run(ctx, o); errors.As(err, &headless.ParamError{}) {
+			return usageError(fmt.Errorf("--set: %w", err))
+		}
+		return err
+	}
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		if err := shared.checkDevice(); err != nil {
+			return err
+		}
+		rank := ranks.Options{Device: shared.device, Threads: shared.threads, NoPin: several.noPin}
+		return underLauncher(command, rank, func(ctx context.Context, socket string) error { return run(ctx, args[0], socket) })
 	}
 	shared.register(command)
+	several.register(command)
 	command.Flags().StringArrayVar(&settings, "set", nil, "give a parameter a value, as `NAME=VALUE` (repeatable)")
 	command.Flags().BoolVar(&fresh, "fresh", false, "ignore stored results, and replace them")
 	return command
+}
+
+// interruptible returns a context that Ctrl-C or SIGTERM ends. A second one ends the program at once.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
 // notebookPath returns the absolute path by which a notebook's outputs are known. A link to another place in the

@@ -39,6 +39,7 @@ const (
 
 type serveFlags struct {
 	sharedFlags
+	several                                   rankFlags
 	address, token, basePath, publicURL, open string
 	noBrowser                                 bool
 	class                                     classFlags
@@ -66,6 +67,7 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	f.register(command)
+	f.several.register(command)
 	flags := command.Flags()
 	flags.StringVar(&f.address, "addr", "", "listen on `HOST:PORT` (default "+defaultAddress+", or the next free port)")
 	flags.StringVar(&f.token, "token", "", "the `TOKEN` that browsers must give (default a new random one)")
@@ -170,6 +172,8 @@ func (f *serveFlags) options(folder string) (server.Options, error) {
 		return o, fmt.Errorf("%w%s", err, pathAdvice(folder))
 	}
 	if o.Worker, err = f.config(o.Folder); err != nil {
+		return o, err
+	} else if o.Worker.Ranks, err = f.several.config(); err != nil {
 		return o, err
 	}
 	if _, port, err := net.SplitHostPort(cmp.Or(f.address, defaultAddress)); err != nil || !isPort(port) {

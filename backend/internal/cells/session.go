@@ -16,6 +16,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"pith/backend/internal/lang"
+	"pith/backend/internal/ranks"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/stopwatch"
 	"pith/backend/internal/store"
@@ -29,6 +30,8 @@ type Config struct {
 	Store *store.Store
 	// Open opens the device. Its note, if any, is shown.
 	Open func() (r runner.Runner, note string, err error)
+	// StartRanks, if set, starts the ranks that a call of train asks for.
+	StartRanks func(context.Context, []ranks.Host) (*ranks.Team, error)
 	// Saving, if set, is told when the writing of a checkpoint or a result begins and ends.
 	Saving func(bool)
 	// Claims, if set, is told the keys of the results that the cell is making, and the key that it waits for because

@@ -71,7 +71,7 @@ func trainFunction() *function {
 			{"stop_after=None", optional(epochKind), "The epoch after which to stop, before the schedule ends."},
 			{"resume=False", boolean, "Continue the schedule that `model` is a checkpoint of, from its epoch and with its optimizer's state. " +
 				"Give the other options again: `epochs` is still the whole length."},
-		}, update[1:], teacherParameters()),
+		}, update[1:], teacherParameters(), rankParameters()),
 		run: runTrain,
 	}
 }
@@ -82,7 +82,7 @@ func runTrain(c *cell, a arguments) (any, error) {
 		return nil, err
 	}
 	job, precision := call.Train, get[string](a, "precision")
-	result, found, err := c.stored(call.request(), func(work making) error {
+	train := func(work making) error {
 		offered := work.runner.Info().Precisions
 		if job.Precision = kernels.Precision(precision); precision == "auto" {
 			job.Precision = offered[0]
@@ -91,7 +91,8 @@ func runTrain(c *cell, a arguments) (any, error) {
 		}
 		work.Precision = string(job.Precision)
 		return c.train(job, work)
-	})
+	}
+	result, found, err := c.stored(call.request(), func(work making) error { return c.onRanks(call.hosts, work, train) })
 	if err != nil {
 		return nil, err
 	}
@@ -142,6 +143,7 @@ func (c *cell) train(job runner.Train, work making) (err error) {
 		c.note("train: starting from the beginning, because %v", err)
 		job.Resume, display.resuming = nil, false
 		clear(work.Files)
+		c.runner = work.runner // A failure has closed it, and it may not be the one that the session would open.
 		trained, err = do(c, job, report)
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"pith/backend/internal/ranks"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/safetensors"
 	"pith/backend/internal/store"
@@ -27,6 +28,8 @@ type trainCall struct {
 	key map[string]any
 	// fresh says that the schedule started from an untrained model.
 	fresh bool
+	// hosts is where ranks are to be started, if anywhere.
+	hosts []ranks.Host
 }
 
 func (t *trainCall) request() store.Request {
@@ -52,7 +55,7 @@ func (c *cell) resolveTrain(a arguments) (*trainCall, error) {
 		Model: m.Model, Batch: get[int](a, "batch"), Balanced: get[bool](a, "balanced"), Seed: int64(get[int](a, "seed")),
 		ValEvery: get[int](a, "val_every"), ValFrom: get[int](a, "val_from"), TopK: get[int](a, "top_k"),
 	}}
-	for _, resolve := range []func(*cell, arguments) error{t.resolveEpochs, t.resolveImages, t.resolveUpdates, t.resolveTeacher} {
+	for _, resolve := range []func(*cell, arguments) error{t.resolveEpochs, t.resolveImages, t.resolveUpdates, t.resolveTeacher, t.resolveRanks} {
 		if err := resolve(c, a); err != nil {
 			return nil, err
 		}

@@ -46,6 +46,14 @@ func (s *Images) Count() int {
 // Mapped reports whether the pixels are in a file, and not in memory.
 func (s *Images) Mapped() bool { return s != nil && s.file != nil }
 
+// File returns the file of a mapped list, and otherwise nil. Another machine needs a copy before it can decode the list.
+func (s *Images) File() *cache.Blob {
+	if s == nil {
+		return nil
+	}
+	return s.file
+}
+
 // Name returns the name of the file that an image came from, or nothing if it had none of its own.
 func (s *Images) Name(image int) string {
 	if s.names == nil {

@@ -63,13 +63,17 @@ func Open(choice string, threads int) (r runner.Runner, note string, err error) 
 		if strings.HasPrefix(choice, "cuda") {
 			return nil, "", fmt.Errorf("cannot use %s: %w (pith doctor says more)", choice, err)
 		}
-		note = fmt.Sprintf("Running on the CPU: %v (pith doctor says more).", err)
+		note = fallbackNote(err)
 	}
 	options := cpu.Options{Threads: threads}
 	if err := options.Check(); err != nil {
 		return nil, "", err
 	}
 	return runner.Local(cpu.New(options)), note, nil
+}
+
+func fallbackNote(cause error) string {
+	return fmt.Sprintf("Running on the CPU: %v (pith doctor says more).", cause)
 }
 
 // Expected describes the CPU, if it is plain that Open would choose it. Otherwise it gives at most a GPU's name.

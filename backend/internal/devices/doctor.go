@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"pith/backend/internal/mpi"
 	"pith/kernels/cpu"
 )
 
@@ -23,6 +25,7 @@ var remedies = map[error]string{
 // Doctor describes the devices and libraries that it finds, and how to get the missing ones.
 func Doctor(w io.Writer, threads int) {
 	fmt.Fprintln(w, "cpu:", cpuReport(cpu.Options{Threads: threads}))
+	defer func() { fmt.Fprintln(w, "mpi:", mpiReport()) }()
 
 	report, err := cudaReport()
 	if err == nil {
@@ -61,4 +64,13 @@ func cudaReport() (string, error) {
 		return "", explain(fmt.Sprintf("%s (%v)", out, err))
 	}
 	return string(out), nil
+}
+
+func mpiReport() string {
+	version, library, noLibrary := mpi.Find()
+	mpirun, noLauncher := mpi.FindMpirun()
+	if err := cmp.Or(noLibrary, noLauncher); err != nil {
+		return fmt.Sprintf("not available: %v\n  One device needs none of it. To train on several,\n  %s.", err, mpi.Remedy)
+	}
+	return fmt.Sprintf("%s (%s), started by %s", version, library, mpirun)
 }

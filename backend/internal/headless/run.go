@@ -53,8 +53,10 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return ParamError{err}
 	}
-	if err := devices.Require(o.Worker.Device); err != nil {
-		return err
+	if o.Worker.Ranks.Socket == "" { // A launcher's ranks have opened their devices by now.
+		if err := devices.Require(o.Worker.Device); err != nil {
+			return err
+		}
 	}
 	results, err := store.Open(o.Worker.Workspace)
 	if err != nil {

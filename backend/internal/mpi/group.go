@@ -39,9 +39,9 @@ func (w *World) newGroup(comm uintptr) (*Group, error) {
 	return g, err
 }
 
-// Hurry is for the group that training steps wait for. Its waits poll for a moment before they sleep, since waking takes
-// longer than a small exchange does. It comes before any exchange.
-func (g *Group) Hurry() { g.spin = 2 * time.Millisecond }
+// Hurry is for a rank with a core of its own, in the group that training steps wait for. Its waits then poll for a moment
+// before they sleep, since waking takes longer than a small exchange does. Nobody may be waiting.
+func (g *Group) Hurry() { g.spin = 500 * time.Microsecond }
 
 // Rank implements kernels.Group.
 func (g *Group) Rank() int { return g.rank }
@@ -161,12 +161,9 @@ func (e *exchange) Wait() error {
 	for since := time.Now(); e.moved < e.length && w.err == nil; {
 		moved := g.advance()
 		w.mu.Unlock()
-		switch waited := time.Since(since); {
-		case moved:
+		if waited := time.Since(since); moved {
 			since = time.Now()
-		case waited < g.spin:
-			w.lib.yield()
-		default:
+		} else if waited >= g.spin {
 			w.lib.sleep(min(max(waited/share, shortest), longest))
 		}
 		w.mu.Lock()

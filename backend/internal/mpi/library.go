@@ -45,8 +45,8 @@ type library struct {
 	iallreduce, ireduce, ibcast, iallgather, test    uintptr
 	isend, requestFree, iprobe, recv                 uintptr
 	world, float, byte, sum, max, errorsReturn       uintptr
-	// These are the C library's. Go cannot sleep for less than a millisecond.
-	usleep, schedYield uintptr
+	// usleep is the C library's. Go cannot sleep for less than a millisecond.
+	usleep uintptr
 }
 
 // Find returns the version and the file of the Open MPI that Join would use.
@@ -110,7 +110,7 @@ func open(path string) (*library, error) {
 		"MPI_Isend": &l.isend, "MPI_Request_free": &l.requestFree, "MPI_Iprobe": &l.iprobe, "MPI_Recv": &l.recv,
 		"ompi_mpi_comm_world": &l.world, "ompi_mpi_float": &l.float, "ompi_mpi_byte": &l.byte,
 		"ompi_mpi_op_sum": &l.sum, "ompi_mpi_op_max": &l.max, "ompi_mpi_errors_return": &l.errorsReturn,
-		"usleep": &l.usleep, "sched_yield": &l.schedYield,
+		"usleep": &l.usleep,
 	} {
 		if *address = symbol(name); *address == 0 {
 			return nil, fmt.Errorf("%s is not Open MPI's library", path)
@@ -149,6 +149,3 @@ func (l *library) op(how kernels.Merge) uintptr {
 }
 
 func (l *library) sleep(d time.Duration) { invoke(l.usleep, uintptr(d.Microseconds())) }
-
-// yield lets another thread have this core, if one wants it.
-func (l *library) yield() { invoke(l.schedYield) }

@@ -25,6 +25,8 @@ type Info struct {
 	Name, Hardware string
 	// Precisions lists the arithmetic on offer for training. The first is what "auto" means.
 	Precisions []kernels.Precision
+	// Ranks is how many such devices share a Train, or zero for one alone.
+	Ranks int
 }
 
 // Job is work that gives an R: a Train, Predict, Survey, Calibrate, Patches, Time or List.

@@ -9,12 +9,12 @@ import (
 	"pith/kernels"
 )
 
-// request is a message to a runner's process: a job, or else a call to stop the job in hand.
-type request struct{ Job task }
+// Request is a message to a runner's process: a job, or else a call to stop the job in hand.
+type Request struct{ Job task }
 
-// response is a message from it. The first has Info or Error. After that, each job gives events, then a result or
+// Response is a message from it. The first has Info or Error. After that, each job gives events, then a result or
 // an error.
-type response struct {
+type Response struct {
 	Info   *Info
 	Event  *Event
 	Result any
@@ -37,7 +37,21 @@ func init() {
 // A fault on a GPU poisons the process that met it. So after any job that fails, the process is ended, and the next
 // job starts a new one.
 func Remote(path string, args ...string) (Runner, error) {
-	r := &remote{path: path, args: args}
+	return Connect(func() (Line, error) { return link.Start(path, args...) })
+}
+
+// Line carries each Request to a process, and brings each Response back.
+type Line interface {
+	Send(message any) error
+	Receive(into any) error
+	// Cause closes a line on which one of those has failed, and says why.
+	Cause() error
+	Close()
+}
+
+// Connect returns a runner that sends its jobs down a line. After a job that fails, it opens a new one.
+func Connect(open func() (Line, error)) (Runner, error) {
+	r := &remote{open: open}
 	if err := r.start(); err != nil {
 		return nil, err
 	}
@@ -45,10 +59,9 @@ func Remote(path string, args ...string) (Runner, error) {
 }
 
 type remote struct {
-	path  string
-	args  []string
+	open  func() (Line, error)
 	info  Info
-	child *link.Child
+	child Line
 	// memory is what the device last said, and watch is told of it.
 	memory kernels.Memory
 	watch  func(kernels.Memory)
@@ -66,11 +79,11 @@ func (r *remote) setMemory(m kernels.Memory) {
 }
 
 func (r *remote) start() error {
-	child, err := link.Start(r.path, r.args...)
+	child, err := r.open()
 	if err != nil {
 		return err
 	}
-	var first response
+	var first Response
 	if child.Receive(&first) != nil {
 		return child.Cause()
 	}
@@ -112,12 +125,12 @@ func (r *remote) run(ctx context.Context, job task, report Report) (any, error) 
 
 func (r *remote) exchange(ctx context.Context, job task, report Report) (any, error) {
 	child := r.child
-	if child.Send(request{Job: job}) != nil {
+	if child.Send(Request{Job: job}) != nil {
 		return nil, child.Cause()
 	}
-	defer whenDone(ctx, func() { _ = child.Send(request{}) })() // if the process has gone, Receive says so
+	defer whenDone(ctx, func() { _ = child.Send(Request{}) })() // if the process has gone, Receive says so
 	for {
-		var next response
+		var next Response
 		if child.Receive(&next) != nil {
 			return nil, child.Cause()
 		}

@@ -17,33 +17,28 @@ func Serve(open func() (kernels.Device, error)) error {
 	}
 	device, err := open()
 	if err != nil {
-		return errors.Join(err, parent.Send(response{Error: err.Error()}))
+		return errors.Join(err, parent.Send(Response{Error: err.Error()}))
 	}
-	send := func(r response) error {
-		if gauge, ok := device.(kernels.Gauge); ok {
-			r.Memory = gauge.Memory()
-		}
-		return parent.Send(r)
-	}
+	send := Gauged(device, parent.Send)
 	r := Local(device)
-	if err := send(response{Info: new(r.Info())}); err != nil {
+	if err := send(Response{Info: new(r.Info())}); err != nil {
 		return errors.Join(err, r.Close())
 	}
 
 	// idle holds a value while no job is in hand.
 	idle := make(chan struct{}, 1)
 	idle <- struct{}{}
-	var next request
+	var next Request
 	for err = parent.Receive(&next); err == nil; {
 		ctx, stop := context.WithCancel(context.Background())
-		if job := next.Job; job != nil {
+		if request := next; request.Job != nil {
 			<-idle
 			go func() {
-				answer(ctx, r, job, send)
+				_ = Answer(ctx, r, request, send) // the parent has been told
 				idle <- struct{}{}
 			}()
 		}
-		next = request{}
+		next = Request{}
 		err = parent.Receive(&next)
 		stop() // Whatever comes next, be it a call to stop or the end of the link, stops the job in hand.
 	}
@@ -58,13 +53,25 @@ func Serve(open func() (kernels.Device, error)) error {
 // parting is how long a job has to stop once the parent has gone.
 const parting = 200 * time.Millisecond
 
-// answer runs a job. If the parent has gone, so that nothing can be sent, Serve finds out.
-func answer(ctx context.Context, r Runner, job task, send func(response) error) {
-	result, err := r.run(ctx, job, func(e Event) { _ = send(response{Event: &e}) })
+// Gauged returns a function that adds a device's memory to a Response, and sends it.
+func Gauged(device kernels.Device, send func(any) error) func(Response) error {
+	return func(r Response) error {
+		if gauge, ok := device.(kernels.Gauge); ok {
+			r.Memory = gauge.Memory()
+		}
+		return send(r)
+	}
+}
+
+// Answer runs a job, and sends its events, and then its result or its error. If nothing can be sent, whoever receives the
+// requests finds out. An ErrRanksLost is only returned, since all the ranks must end on it.
+func Answer(ctx context.Context, r Runner, request Request, send func(Response) error) error {
+	result, err := r.run(ctx, request.Job, func(e Event) { _ = send(Response{Event: &e}) })
 	if err == nil {
-		err = send(response{Result: result})
+		err = send(Response{Result: result})
 	}
-	if err != nil {
-		_ = send(response{Error: err.Error()})
+	if err != nil && !errors.Is(err, ErrRanksLost) {
+		_ = send(Response{Error: err.Error()})
 	}
+	return err
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"pith/backend/internal/cells"
-	"pith/backend/internal/devices"
 	"pith/backend/internal/link"
 	"pith/backend/internal/runner"
 	"pith/backend/internal/store"
@@ -129,7 +128,7 @@ func newSession(s setup, gate *gate) (*cells.Session, error) {
 		if s.Queued {
 			r, note, err = gate.open(config)
 		} else {
-			r, note, err = devices.Open(config.Device, config.Threads)
+			r, note, err = config.openDevice()
 		}
 		if err == nil {
 			r.WatchMemory(func(m kernels.Memory) { out.setCard(protocol.Memory(m)) })
@@ -145,5 +144,6 @@ func newSession(s setup, gate *gate) (*cells.Session, error) {
 	}
 	return cells.NewSession(cells.Config{
 		Guard: guard, Store: results, Open: open, Saving: out.setSaving, Claims: gate.setClaims, Clock: gate.clock, Fresh: config.Fresh, Limits: limits,
+		StartRanks: s.rankStarter(),
 	}), nil
 }

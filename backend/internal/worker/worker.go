@@ -24,6 +24,7 @@ type Config struct {
 	Terminal bool
 	// Allowance limits its memory and its time.
 	Allowance Allowance
+	Ranks     Ranks
 }
 
 // Cell is a cell of the notebook.

@@ -62,8 +62,22 @@ func (b *Blob) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// Attach opens the file of a blob that another process holds open, and so has verified.
-func Attach(path string) (*Blob, error) { return open(context.Background(), path, false) }
+// Attach opens the file of a blob that another process holds open, and so has verified. If that process is on another
+// machine, a sound copy in the user's own cache serves instead.
+func Attach(path string) (*Blob, error) { return find(path, false) }
+
+// FindCopy is Attach for a file that nobody on this machine has verified.
+func FindCopy(path string) (*Blob, error) { return find(path, true) }
+
+func find(path string, check bool) (*Blob, error) {
+	blob, err := open(context.Background(), path, check)
+	if folder, noCache := (Cache{}).folder(); err != nil && noCache == nil {
+		if own, absent := open(context.Background(), filepath.Join(folder, filepath.Base(path)), true); absent == nil {
+			return own, nil
+		}
+	}
+	return blob, err
+}
 
 // mappings holds the files that this process has mapped, by path. None is ever unmapped, since a slice of it may
 // outlive its Blob.
