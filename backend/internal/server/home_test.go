@@ -37,6 +37,7 @@ func TestEveryExampleIsListedAndOpensAsACopy(t *testing.T) {
 	rows := b.server.listExamples()
 	top, _ := filepath.Glob("../../../notebooks/*.pith.md")
 	below, _ := filepath.Glob("../../../notebooks/*/*.pith.md")
+	below = slices.DeleteFunc(below, func(file string) bool { return filepath.Base(filepath.Dir(file)) == "labs" }) // They hold solutions.
 	if len(rows) != len(top)+len(below) || rows[0].Path != tourName {
 		t.Errorf("the examples are %v", rows)
 	}
