@@ -18,7 +18,7 @@ type Need struct {
 type Gate interface {
 	// Enter waits until the job has the device alone. Unless it fails, Leave follows.
 	Enter(context.Context, Need) error
-	// Wanted reports whether the job in hand should make way.
+	// Wanted reports whether the job in hand should make way. A job that can asks as it goes, from its first step on.
 	Wanted() bool
 	Leave()
 	// Closed says that the runner has given its device up.

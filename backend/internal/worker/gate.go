@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -29,6 +30,9 @@ type gate struct {
 	// cell is the context of the cell in hand, and gpu its runner, if that is a GPU's.
 	cell context.Context
 	gpu  runner.Runner
+	// The job in hand was let in at entered, and took warmUp to get going.
+	entered time.Time
+	warmUp  time.Duration
 	// calm is the processor time at which the cell began, or last waited or had the device.
 	calm time.Duration
 }
@@ -132,7 +136,7 @@ func (g *gate) Enter(ctx context.Context, need runner.Need) error {
 			return ctx.Err()
 		}
 	}
-	g.update(func(s *Status) { s.GPU = g.gpu != nil })
+	g.update(func(s *Status) { s.GPU, g.entered, g.warmUp = g.gpu != nil, time.Now(), 0 })
 	return nil
 }
 
@@ -142,11 +146,14 @@ func (g *gate) admitted() bool {
 	return g.orders.Job == g.status.Job
 }
 
-// Wanted implements runner.Gate.
+// Wanted implements runner.Gate. Starting CUDA and choosing kernels can take seconds in every turn. So on a GPU a job
+// first works for twice as long as that took, or a crowded card would do little else.
 func (g *gate) Wanted() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.orders.Yield
+	inside := time.Since(g.entered)
+	g.warmUp = cmp.Or(g.warmUp, inside)
+	return g.orders.Yield && (g.gpu == nil || inside >= 3*g.warmUp)
 }
 
 // Leave implements runner.Gate.
