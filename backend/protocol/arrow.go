@@ -82,7 +82,7 @@ func ReadArrow(stream []byte) (t *Table, err error) {
 	if !arrowcheck.Plain(stream) {
 		return nil, damaged
 	}
-	reader, err := ipc.NewReader(bytes.NewReader(stream))
+	reader, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithAllocator(arrowcheck.Memory(len(stream))))
 	if err != nil {
 		return nil, err
 	}

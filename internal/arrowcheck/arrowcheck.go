@@ -6,17 +6,19 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/apache/arrow/go/v14/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
 
 	"pith/internal/limit"
 )
 
-// The places of fields in the vtables of Message, RecordBatch, Schema, Field and KeyValue.
+// The places of fields in the vtables of Message, RecordBatch, Schema, Field, Union and KeyValue.
 const (
 	messageKind, messageHeader, messageBody, messageMetadata = 6, 8, 10, 12
-	batchBuffers, batchCompression                           = 8, 10
+	batchCompression                                         = 10
 	schemaFields, schemaMetadata                             = 6, 8
 	fieldName, fieldChildren, fieldMetadata                  = 4, 14, 16
+	fieldKind, fieldType, unionCodes                         = 8, 10, 6
 	pairKey, pairValue                                       = 4, 6
 )
 
@@ -39,24 +41,11 @@ func Plain(stream []byte) (sound bool) {
 		if len(root.Bytes) == 0 { // the mark of the end
 			break
 		}
-		body := root.GetInt64Slot(messageBody, 0)
-		sound = root.Offset(messageMetadata) == 0 && (first || root.GetByteSlot(messageKind, 0) == recordBatch && fits(header(root), body))
-		stream = rest[body:]
+		batch := header(root)
+		sound = root.Offset(messageMetadata) == 0 && (first || root.GetByteSlot(messageKind, 0) == recordBatch && batch.Offset(batchCompression) == 0)
+		stream = rest[root.GetInt64Slot(messageBody, 0):]
 	}
 	return sound
-}
-
-// fits reports whether the buffers of a batch are uncompressed, and together no larger than its body.
-func fits(batch flatbuffers.Table, body int64) bool {
-	const bufferSize, lengthAt = 16, 8
-	at := flatbuffers.UOffsetT(batch.Offset(batchBuffers))
-	for i := 0; at != 0 && i < batch.VectorLen(at); i++ {
-		length := batch.GetInt64(batch.Vector(at) + flatbuffers.UOffsetT(bufferSize*i+lengthAt))
-		if body -= length; length < 0 || body < 0 {
-			return false
-		}
-	}
-	return batch.Offset(batchCompression) == 0
 }
 
 // message returns a stream's first message, and what follows it.
@@ -82,7 +71,7 @@ func (w *walk) fields(t flatbuffers.Table, fields, metadata flatbuffers.VOffsetT
 	return depth <= limit.DataDepth &&
 		w.each(t, metadata, func(pair flatbuffers.Table) bool { return w.text(pair, pairKey) && w.text(pair, pairValue) }) &&
 		w.each(t, fields, func(field flatbuffers.Table) bool {
-			return w.text(field, fieldName) && w.fields(field, fieldChildren, fieldMetadata, depth+1)
+			return w.text(field, fieldName) && w.codes(field) && w.fields(field, fieldChildren, fieldMetadata, depth+1)
 		})
 }
 
@@ -100,9 +89,39 @@ func (w *walk) each(t flatbuffers.Table, place flatbuffers.VOffsetT, visit func(
 	return true
 }
 
+// codes charges the list that a field has if it is a union.
+func (w *walk) codes(field flatbuffers.Table) bool {
+	const union = 14
+	if field.GetByteSlot(fieldKind, 0) != union {
+		return true
+	}
+	var kind flatbuffers.Table
+	field.Union(&kind, flatbuffers.UOffsetT(field.Offset(fieldType)))
+	return w.text(kind, unionCodes)
+}
+
 func (w *walk) text(t flatbuffers.Table, place flatbuffers.VOffsetT) bool {
 	if at := flatbuffers.UOffsetT(t.Offset(place)); at != 0 {
 		w.room -= t.VectorLen(at)
 	}
 	return w.room >= 0
+}
+
+// Memory returns an allocator for reading a Plain stream of some size. It panics once more is asked for than such a
+// stream needs, and Arrow's reader turns that into an error.
+func Memory(size int) memory.Allocator { return &budget{left: 1<<12 + 8*size} }
+
+type budget struct {
+	memory.GoAllocator
+	left int
+}
+
+func (b *budget) Allocate(size int) []byte { return b.Reallocate(size, nil) }
+
+func (b *budget) Reallocate(size int, old []byte) []byte {
+	if size < 0 || size > b.left {
+		panic("a buffer is larger than its stream")
+	}
+	b.left -= size
+	return b.GoAllocator.Reallocate(size, old)
 }

@@ -21,6 +21,8 @@ const (
 	// CodeBytes and CodeDepth bound a cell's source and its syntax tree, which a chain such as a + b + c deepens too.
 	CodeBytes = 1 << 20
 	CodeDepth = 5000
+	// CodeDigits bounds a number, which takes quadratic time to read.
+	CodeDigits = 20_000
 	// AdvisedBytes is the largest cell that gets completion, and advice on Python's habits.
 	AdvisedBytes = 64 << 10
 

@@ -1,7 +1,7 @@
 package markdown
 
 import (
-	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -54,12 +54,12 @@ func TestLargeProseIsRendered(t *testing.T) {
 // BenchmarkMarks repeats each mark as often as the limits allow, in 100 kB.
 func BenchmarkMarks(b *testing.B) {
 	r := New("/files", ".")
-	for i, unit := range []string{"a ", "[a](", "*a ", "a_", "<a ", "<!--", "`a``", "[", "(www.a", "a@", "&a", "\\", "- ", "a\n", "|a", "http://a.b/("} {
+	for _, unit := range []string{"a ", "[a](", "*a ", "a_", "<a ", "<!--", "`a``", "[", "(www.a", "a@", "&a", "\\", "- ", "a\n", "|a", "http://a.b/("} {
 		source := times(unit, 100_000/len(unit))
 		if affordable([]byte(source)) != nil {
 			source = times(times(unit, 600)+"\n\n", 100_000/600/len(unit))
 		}
-		b.Run(fmt.Sprint(i, unit), func(b *testing.B) {
+		b.Run(strconv.Quote(unit), func(b *testing.B) {
 			for b.Loop() {
 				r.HTML(source)
 			}

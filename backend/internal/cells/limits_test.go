@@ -25,7 +25,7 @@ func TestTheManualStatesTheLimits(t *testing.T) {
 	for row, figures := range map[string][]string{
 		"A notebook":             {b(limit.NotebookBytes), n(limit.NotebookLines, "lines"), n(limit.NotebookBlocks, "blocks")},
 		"Deleted blocks":         {b(limit.DeletedBytes), n(limit.DeletedBlocks, "blocks")},
-		"A cell's source":        {b(limit.CodeBytes), n(limit.CodeDepth, "levels")},
+		"A cell's source":        {b(limit.CodeBytes), n(limit.CodeDepth, "levels"), n(limit.CodeDigits, "digits")},
 		"A cell that gets":       {b(limit.AdvisedBytes)},
 		"Quotations":             {n(limit.ProseDepth, "levels"), n(limit.ProseContainers, "in a text")},
 		"Marks":                  {n(limit.ParagraphMarks, "in a paragraph"), n(limit.ProseMarks, "in a text")},

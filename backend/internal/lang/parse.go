@@ -3,6 +3,7 @@ package lang
 import (
 	"errors"
 	"go.starlark.net/syntax"
+	"strings"
 
 	"pith/internal/limit"
 )
@@ -13,6 +14,14 @@ func parse(name, source string) (*syntax.File, error) {
 	refusal := func(at syntax.Position, err error) error { return syntax.Error{Pos: at, Msg: err.Error()} }
 	if len(source) > limit.CodeBytes {
 		return nil, refusal(syntax.MakePosition(&name, 1, 1), limit.Passed("the cell", limit.Bytes(limit.CodeBytes), "keep data in files beside the notebook"))
+	}
+	for i, digits := 0, 0; i < len(source); i++ {
+		if digits++; source[i] < '0' || source[i] > '9' {
+			digits = 0
+		} else if digits > limit.CodeDigits {
+			line := int32(1 + strings.Count(source[:i], "\n"))
+			return nil, refusal(syntax.MakePosition(&name, line, 1), limit.Passed("a number", limit.Count(limit.CodeDigits, "digits"), "keep data in files beside the notebook"))
+		}
 	}
 	file, err := dialect.Parse(name, source, 0)
 	if fault, ok := errors.AsType[syntax.Error](err); ok && fault.Msg == "excessive nesting" {

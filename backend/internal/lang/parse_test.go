@@ -16,6 +16,7 @@ func TestDeepAndLongCellsAreRefused(t *testing.T) {
 		"x = 1" + times("+1", 200_000):                   "limit of 5,000 levels",
 		"x" + times(".a()[0]", 20_000):                   "limit of 5,000 levels",
 		"if x: pass\n" + times("elif x: pass\n", 20_000): "limit of 5,000 levels",
+		times("9", 1_000_000):                            "limit of 20,000 digits",
 		times("(", 100_000):                              "limit of 1,000 levels",
 		times("-", 100_000) + "1":                        "limit of 1,000 levels",
 		times("lambda: ", 50_000) + "1":                  "limit of 1,000 levels",
