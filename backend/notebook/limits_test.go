@@ -7,8 +7,6 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/yuin/goldmark/ast"
-
 	"pith/internal/limit"
 	"pith/internal/limit/limittest"
 )
@@ -38,7 +36,7 @@ func TestNestingIsBounded(t *testing.T) {
 		line := strings.Repeat(mark, 200_000) + "x"
 		document, _ := parseBlocks([]string{line})
 		depth := 0
-		for node := ast.Node(document); node != nil; node = node.FirstChild() {
+		for node := document; node != nil; node = node.FirstChild() {
 			depth++
 		}
 		if depth < limit.ProseDepth || depth > limit.ProseDepth+4 {

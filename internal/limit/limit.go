@@ -45,11 +45,13 @@ const (
 	Params        = 1000
 	FormBytes     = 1 << 20
 
-	Connections                     = 1000
-	RequestsPerSecond, RequestBurst = 500, 10_000
+	Connections       = 1000
+	RequestsPerSecond = 500
+	RequestBurst      = 10_000
 	// A message counts once more for each MessageUnit of its bytes.
-	MessagesPerSecond, MessageBurst = 2000, 20_000
-	MessageUnit                     = 16 << 10
+	MessagesPerSecond = 2000
+	MessageBurst      = 20_000
+	MessageUnit       = 16 << 10
 )
 
 // Files, and what is in them.

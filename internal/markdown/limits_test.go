@@ -1,6 +1,7 @@
 package markdown
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -78,7 +79,7 @@ func FuzzHTML(f *testing.F) {
 	f.Fuzz(func(t *testing.T, source string) {
 		for tokens := html.NewTokenizer(strings.NewReader(r.HTML(source))); tokens.Next() != html.ErrorToken; {
 			token := tokens.Token()
-			if token.Type == html.StartTagToken && strings.Contains(" script style iframe form object ", " "+token.Data+" ") {
+			if token.Type == html.StartTagToken && slices.Contains([]string{"script", "style", "iframe", "form", "object"}, token.Data) {
 				t.Errorf("it gives %s", token)
 			}
 			for _, a := range token.Attr {
