@@ -351,6 +351,10 @@ func TestOneBrowserHoldsSeveralLinks(t *testing.T) {
 	if _, seen := r.class.seat("student-c").server.Presence(); !seen.IsZero() {
 		t.Error("the instructor's visit counts as the student's")
 	}
+	visit(c.base+"/?token="+c.token, http.StatusOK)
+	if connected, _ := r.class.seat("student-c").server.Presence(); !connected {
+		t.Error("a student's link does not count in the instructor's browser")
+	}
 }
 
 func TestAStudentsFileIsNeverAPage(t *testing.T) {

@@ -109,7 +109,11 @@ func (r *Roster) leaveOut(row row) {
 	}
 }
 
-var address = regexp.MustCompile(`[^\s<>(),;:"]+@[^\s<>(),;:"]+`)
+var (
+	address = regexp.MustCompile(`[^\s<>(),;:"]+@[^\s<>(),;:"]+`)
+	// wholeNumber matches an ID that a data frame took for a number.
+	wholeNumber = regexp.MustCompile(`^(\d+)[.,]0$`)
+)
 
 func (t *table) student(row row) Student {
 	field := func(k kind) string {
@@ -132,20 +136,22 @@ func (t *table) student(row row) Student {
 	}
 	user := strings.TrimPrefix(field(login), "#") // Brightspace marks its keys so.
 	s.Email = cmp.Or(s.Email, address.FindString(user))
-	s.ID = cmp.Or(strings.TrimPrefix(field(id), "#"), user)
-	s.Name = cmp.Or(s.Name, s.Email, s.ID)
+	s.ID = cmp.Or(wholeNumber.ReplaceAllString(strings.TrimPrefix(field(id), "#"), "$1"), user)
+	s.Name = cmp.Or(strings.Trim(s.Name, " ,;|"), s.Email, s.ID) // A single column may end in a separator.
 	return s
 }
 
 // filler matches the rows that platforms and people put among the students.
 var filler = regexp.MustCompile(`(?i)^(points possible|points|date|class average|average|student, test|test student|` +
-	`(grand )?totals?\b.*|count\b[\s:\d]*|\d+ (students|rows|records)|(generated|exported|printed|source|note)\b.*[:\d].*|#+ .*)$`)
+	`((grand )?totals?( students)?|count)[\s:,;\d]*|\d+ (students|rows|records)|(generated|exported|printed|source|note)\b.*[:\d].*|#+ .*)$`)
 
 func (t *table) isFiller(row row, s Student) bool {
 	if t.header != nil && strings.EqualFold(strings.Join(row.cells, ","), strings.Join(t.header, ",")) {
 		return true
 	}
-	return s.Email == "" && (filler.MatchString(s.Name) || filler.MatchString(row.filled()[0]) ||
+	cells := row.filled()
+	labelsNumbers := filler.MatchString(cells[0]) && !strings.ContainsFunc(strings.Join(cells[1:], ""), unicode.IsLetter)
+	return s.Email == "" && (filler.MatchString(s.Name) || labelsNumbers ||
 		!strings.ContainsFunc(s.Name, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }))
 }
 

@@ -57,6 +57,9 @@ var forms = map[string]struct{ content, want string }{
 	"notes in lines":   {"Name,Notes\nÉlève Un,\"late,\nsometimes\"\nSchüler Zwei,", named},
 	"comma in a name":  {"Name\nUn, Élève\n\"Zwei, Schüler\"", "Un, Élève||; Zwei, Schüler||"},
 	"nickname":         {"Name\nÉlève \"E\" Un", `Élève "E" Un||`},
+	"odd surnames":     {"Last name,First name\nDate,Student\nTotal,Student\nTotal,2", "Student Date||; Student Total||"},
+	"IDs as floats":    {"Name,ID\nStudent,101.0", "Student||101"},
+	"trailing commas":  {"Name,\nÉlève Un,\nSchüler Zwei,\n,", named},
 	"namesakes":        {"Name,ID\nStudent,1\nStudent,2", "Student||1; Student||2"},
 
 	"no header":         {plain[11:], mailed},

@@ -51,12 +51,10 @@ func (s *Server) SetStudent(name string) {
 type visitKey struct{}
 
 // serveStudent is the guard's last check on a student's server, where no route is open to all. A link is judged by its
-// own token, so that a revoked one fails in the instructor's browser too.
+// own token, so in the instructor's browser it counts as the student's, and fails once it is revoked.
 func (s *Server) serveStudent(w http.ResponseWriter, r *http.Request) {
 	instructor, k := s.student.instructor, s.key.Load()
 	switch {
-	case !r.URL.Query().Has("token") && instructor.authenticate(w, r, instructor.key.Load()):
-		s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, true)))
 	case s.authenticate(w, r, k):
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
@@ -70,6 +68,8 @@ func (s *Server) serveStudent(w http.ResponseWriter, r *http.Request) {
 		s.student.see(route, +1)
 		defer s.student.see(route, -1)
 		s.mux.ServeHTTP(w, r.WithContext(ctx))
+	case !r.URL.Query().Has("token") && instructor.authenticate(w, r, instructor.key.Load()):
+		s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, true)))
 	default:
 		instructor.askForToken(w, r)
 	}
