@@ -89,7 +89,8 @@ func (s *session) untilGrowth(t *tab) time.Duration {
 	if t.hidden {
 		return time.Hour
 	}
-	return min(max(t.grown.Sub(s.began), 0), s.server.pace.grow) - time.Since(t.grown)
+	longest := s.server.pace.grow
+	return min(max(3*t.grown.Sub(s.began), longest/8), longest) - time.Since(t.grown)
 }
 
 // news returns what a tab has not been sent, and counts it as sent. The messages share nothing that will change. If
