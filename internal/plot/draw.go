@@ -94,7 +94,7 @@ func (f *figure) draw(v View, b box) *drawing {
 }
 
 func (f *figure) title() string {
-	return cmp.Or(f.Chart.Title, f.Where, strings.Join(f.Y[:min(len(f.Y), 4)], ", "))
+	return cmp.Or(f.Title, f.Where, strings.Join(f.Y[:min(len(f.Y), 4)], ", "))
 }
 
 // across returns the span of x. It counts the hidden series too, so that hiding one moves nothing sideways.
@@ -149,19 +149,19 @@ func (d *drawing) layers() (layers []layer) {
 		switch {
 		case d.barred():
 			from, to := s.between(d.x.low-d.barWidth(s)*0.49, d.x.high+d.barWidth(s)*0.49)
-			places := s.thin(&s.y, from, to, d.x, d.View.Log)
+			places := s.thin(&s.y, from, to, d.x, d.Log)
 			if l.main = s.spots(&s.y, places); s.counts != nil {
 				l.lower, l.upper = s.spots(&s.low, places), s.spots(&s.high, places)
 			}
 		case d.scattered():
 			for from, to := s.within(d.x); from < to; from++ {
-				if y := s.y.values[from]; y > 0 || !d.View.Log {
+				if y := s.y.values[from]; y > 0 || !d.Log {
 					l.main = append(l.main, spot{s.x[from], y, from})
 				}
 			}
 		default:
-			if l.main = s.trace(s.y.smoothed(weight), d.x, d.View.Log); weight > 0 {
-				l.raw = s.trace(&s.y, d.x, d.View.Log)
+			if l.main = s.trace(s.y.smoothed(weight), d.x, d.Log); weight > 0 {
+				l.raw = s.trace(&s.y, d.x, d.Log)
 			}
 			if s.counts != nil {
 				l.lower, l.upper = s.trace(s.low.smoothed(weight), d.x, false), s.trace(s.high.smoothed(weight), d.x, false)
@@ -175,7 +175,7 @@ func (d *drawing) layers() (layers []layer) {
 // upwards returns the span of y.
 func (d *drawing) upwards(layers []layer) (ys span) {
 	add := func(y float64) {
-		if y > 0 || !d.View.Log {
+		if y > 0 || !d.Log {
 			ys.add(y)
 		}
 	}
@@ -190,11 +190,11 @@ func (d *drawing) upwards(layers []layer) (ys span) {
 		add(floor)
 	}
 	switch {
-	case d.barred() && d.View.Log:
+	case d.barred() && d.Log:
 		add(ys.low / 2) // or the lowest bar would have no height
 	case d.barred():
 		add(0)
-	case (d.scattered() || d.Mark != nil) && !d.View.Log:
+	case (d.scattered() || d.Mark != nil) && !d.Log:
 		return ys.padded(0.08)
 	}
 	return ys
@@ -280,7 +280,7 @@ func (d *drawing) explain(layers []layer) {
 			counts.add(1)
 		}
 		if len(l.x) > 0 && d.Form != protocol.FormHistogram {
-			hidden = hidden || d.x.log && l.x[0] <= 0 || d.View.Log && l.y.extremes(0, len(l.x)).least <= 0
+			hidden = hidden || d.x.log && l.x[0] <= 0 || d.Log && l.y.extremes(0, len(l.x)).least <= 0
 		}
 	}
 	if number := exact(counts.high); counts.high > 1 {

@@ -46,8 +46,8 @@ func sheet(caption string, l layout, panels []panel) Scene {
 		}
 		for i, p := range row {
 			d := p.draw(p.view, box{left(i), below, left(i) + l.width, below + l.height})
-			if d.View.Smooth > 0 {
-				d.notes = append(d.notes, "Smoothed with a weight of "+exact(d.View.Smooth)+".")
+			if d.Smooth > 0 {
+				d.notes = append(d.notes, "Smoothed with a weight of "+exact(d.Smooth)+".")
 			}
 			s.add(d.Shapes...)
 			top = max(top, s.paragraph(d.note(), Point{left(i), below + l.height}, l.width)+sheetMargin/2)

@@ -98,7 +98,8 @@ func TestExportRunsNothingAndMarksWhatIsStale(t *testing.T) {
 	d.pith(0, "export", "n", "-o", "n.html").says("stale or have not run")
 	page := d.read("n.html")
 	if !strings.Contains(page, "42\n") || strings.Count(page, "Stale:") != 2 || strings.Count(page, ">Not run<") != 1 || slices.Contains(d.files("."), "made.csv") {
-		t.Errorf("the page is\n%s", page[strings.Index(page, "<body"):])
+		_, body, _ := strings.Cut(page, "<body")
+		t.Errorf("the page is\n%s", body)
 	}
 }
 

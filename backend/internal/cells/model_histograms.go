@@ -114,11 +114,12 @@ func histogramLayers(m *modelValue, a arguments) ([]string, error) {
 	}
 	for _, name := range names {
 		covered := m.layersUnder(name)
-		if slices.Contains(choices, name) {
+		switch {
+		case slices.Contains(choices, name):
 			covered = append(covered, name)
-		} else if len(covered) == 0 && slices.Contains(m.valueNames(), name) {
+		case len(covered) == 0 && slices.Contains(m.valueNames(), name):
 			return nil, fmt.Errorf("layers names %q, which has no filters; give data to see its output", name)
-		} else if len(covered) == 0 {
+		case len(covered) == 0:
 			return nil, m.noSuchLayer("layers", name, choices)
 		}
 		chosen = append(chosen, covered...)
