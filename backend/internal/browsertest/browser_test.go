@@ -173,7 +173,11 @@ func (p *tab) press(name string) {
 // retype replaces the text that has the focus.
 func (p *tab) retype(text string) {
 	p.Helper()
-	value[bool](p, `document.execCommand("selectAll")`)
+	if value[bool](p, `document.activeElement.matches(".cm-content")`) { // An editor would hear of selectAll only later.
+		p.keys("Ctrl-a")
+	} else {
+		value[bool](p, `document.execCommand("selectAll")`)
+	}
 	_, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text})
 	must(p.TB, err)
 }
