@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
@@ -147,12 +146,7 @@ func (s *share) download(ctx app.Context, form shareForm) {
 				ctx.Defer(func(app.Context) { showShareDialog("share-failure") })
 				return
 			}
-			address := app.Window().Get("URL").Call("createObjectURL", file)
-			anchor := app.Window().Get("document").Call("createElement", "a")
-			anchor.Set("href", address)
-			anchor.Set("download", strings.TrimSuffix(path.Base(s.Page.name), notebook.Extension)+form.ending)
-			anchor.Call("click")
-			time.AfterFunc(time.Minute, func() { app.Window().Get("URL").Call("revokeObjectURL", address) })
+			offerBlob(strings.TrimSuffix(path.Base(s.Page.name), notebook.Extension)+form.ending, file)
 		})
 	})
 }

@@ -151,6 +151,9 @@ func (p *tab) await(format string, args ...any) {
 func (p *tab) click(element string, options ...chromedp.MouseOption) {
 	p.Helper()
 	p.await("%s", element)
+	// As for a person, it has been painted by then: a menu gets its place in its first frame.
+	value[bool](p, `!(window.painted = document.hidden, requestAnimationFrame(() => setTimeout(() => window.painted = true)))`)
+	p.await("window.painted !== false && (%s)", element)
 	at := value[[]float64](p, `[`+element+`].flatMap((e) => {
 		if (!e.closest(".top")) e.scrollIntoView({block: "center"});
 		const box = e.getBoundingClientRect();

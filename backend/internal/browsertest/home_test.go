@@ -203,6 +203,7 @@ func TestTheShareMenu(t *testing.T) {
 		t.Errorf("the reader downloads %q", content)
 	}
 
+	owner.toFront()
 	for label, want := range map[string]struct{ name, holds string }{
 		"HTML page": {"my notes.html", "Shown</h1>"}, "Bundle": {"my notes.zip", "pith-bundle.json"}, "Notebook file": {"my notes.pith.md", text},
 	} {

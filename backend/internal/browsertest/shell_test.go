@@ -145,6 +145,7 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 	p.await(`text(".outline li").replace(/\s+/g, " ") === "Study|Model|End 1 failed" && document.title.includes("Failed")`)
 	p.press("Study")
 	p.await(`text(".current .entry") === "Study" && scrollY < 50`)
+	p.expectSelected(0)
 	value[bool](p, `!button("Model").focus()`)
 	p.keys("Enter")
 	p.await(`text(".current .entry") === "Model" && all(".prose h2")[0].getBoundingClientRect().bottom < innerHeight`)

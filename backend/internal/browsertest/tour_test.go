@@ -82,13 +82,13 @@ func TestTheTour(t *testing.T) {
 		t.Error("running the tour changed its file")
 	}
 
-	// A new server shows the same outputs, and has not started a device for it.
+	// A new server shows the same outputs, and has not started a worker for it.
 	const shown = `all(".outputs").map((o) => o.textContent + all(".curve").map((c) => c.getAttribute("points"))).join()`
 	before := value[string](p, shown)
 	p.close()
 	s.stop()
 	p = openTab(chromium, t, serve(t, s.folder, "--open", "tour.pith.md").address)
-	p.await(`all("a[download]").length > 0 && all(".block.stale, .device").length === 0`)
+	p.await(`all("a[download]").length > 0 && all(".block.stale, .memory").length === 0`)
 	if after := value[string](p, shown); after != before {
 		t.Errorf("the outputs were\n%s\nand are now\n%s", before, after)
 	}
