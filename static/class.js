@@ -130,10 +130,12 @@ byId("hand").onclick = async () => {
   if (!answer.ok) return report(answer);
   const group = ([label, names]) => {
     const options = make("optgroup", { label });
-    options.append(...names.map((name) => new Option(name.replace(/^builtin:|\.pith\.md$/g, ""), name)));
+    options.append(...names.map((name) => new Option(name.replace(/^builtin:(handouts\/)?|\.pith\.md$/g, ""), name)));
     return options;
   };
-  notebook.replaceChildren(...[["Your notebooks", answer.own], ["Built in", answer.builtin]].filter(([, names]) => names?.length).map(group));
+  const labs = answer.builtin.filter((name) => name.startsWith("builtin:handouts/"));
+  const others = answer.builtin.filter((name) => !labs.includes(name));
+  notebook.replaceChildren(...[["Your notebooks", answer.own], ["Built-in labs", labs], ["Examples", others]].filter(([, names]) => names?.length).map(group));
   byId("preview").replaceChildren();
   byId("handout").showModal();
   preview();

@@ -126,7 +126,7 @@ func Open(options Options) (_ *Class, notes []string, err error) {
 func (c *Class) takeHome() error {
 	err := os.MkdirAll(c.path(), 0o700)
 	if err == nil {
-		err = errors.Join(os.MkdirAll(c.path(filesName), 0o777), os.WriteFile(c.path(".gitignore"), []byte("*\n"), 0o666))
+		err = errors.Join(os.MkdirAll(c.path(filesName), 0o777), keep(c.path(".gitignore"), []byte("*\n")))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot keep the class in %s: %w; serve a folder that you can write to", c.path(), err)

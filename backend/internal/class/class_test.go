@@ -192,7 +192,7 @@ func TestWhatTheInstructorRanIsNotRunAgain(t *testing.T) {
 	r.write("lab.pith.md", cells("data = synthetic_data((1, 4, 4), 2, 16)\nm = train(build_model(lambda x: nn.dense(nn.flatten(x), 2), data), data)",
 		`print(m.history)`))
 	r.hand("lab.pith.md")
-	var histories []string // These hold the seconds that the run took.
+	var histories []string
 	for _, u := range []user{r.instructor(), r.student("student-a")} {
 		tab := u.open("lab.pith.md")
 		status, text := tab.run(0)

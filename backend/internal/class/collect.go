@@ -11,6 +11,7 @@ import (
 
 	"pith/backend/internal/roster"
 	"pith/backend/internal/server"
+	"pith/backend/internal/system"
 	"pith/backend/notebook"
 )
 
@@ -68,16 +69,12 @@ func (c *Class) collect(w io.Writer, handout string) error {
 	return archive.Close()
 }
 
-// unportable matches what some system takes for a separator or refuses in a name, and devices matches the names that
-// Windows keeps for itself.
-var (
-	unportable = regexp.MustCompile(`[<>:"/\\|?*\x00-\x1f\x7f]|^[. ]|[. ]$`)
-	devices    = regexp.MustCompile(`(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|$)`)
-)
+// unportable matches what some system takes for a separator, or refuses in a name.
+var unportable = regexp.MustCompile(`[<>:"/\\|?*\x00-\x1f\x7f]|^[. ]|[. ]$`)
 
 // portable returns a name that unpacks, on every system, to one visible entry of the folder that it is in.
 func portable(name string) string {
-	if name = unportable.ReplaceAllString(strings.ToValidUTF8(name, "_"), "_"); devices.MatchString(name) {
+	if name = unportable.ReplaceAllString(strings.ToValidUTF8(name, "_"), "_"); system.IsWindowsDevice(name) {
 		return "_" + name
 	}
 	return name

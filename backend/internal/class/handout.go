@@ -108,8 +108,8 @@ func (c *Class) handOut(p *parcel) (outcome, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(c.record.Handouts), func(h handout) bool { return h.Notebook == p.Notebook })
-	c.record.Handouts = append(others, p.handout)
+	same := func(h handout) bool { return h.Notebook == p.Notebook }
+	c.record.Handouts = append(slices.DeleteFunc(slices.Clone(c.record.Handouts), same), p.handout)
 	return o, errors.Join(err, c.save())
 }
 

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"encoding/csv"
 	"fmt"
-	"net/netip"
 	"net/url"
-	"strings"
 
 	"pith/backend/internal/roster"
+	"pith/backend/internal/server"
 	"pith/backend/protocol"
 )
 
@@ -51,12 +50,7 @@ func linksCSV(links []link) []byte {
 
 // Warning says why students on other machines cannot use their links, if that is so.
 func (c *Class) Warning() string {
-	origin, err := url.Parse(c.options.Origin)
-	if err != nil {
-		return ""
-	}
-	host := origin.Hostname()
-	if address, err := netip.ParseAddr(host); strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback() {
+	if origin, err := url.Parse(c.options.Origin); err == nil && server.IsLoopback(origin.Hostname()) {
 		return fmt.Sprintf("The links lead to %s, a loopback address, which students on other machines cannot reach. "+
 			"Start Pith with --addr 0.0.0.0:8765, or behind a proxy with --url.", origin.Host)
 	}

@@ -1,6 +1,7 @@
 package class
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -88,10 +89,18 @@ func (r record) sound() bool {
 func (c *Class) save() error {
 	text, err := json.MarshalIndent(c.record, "", "  ")
 	if err == nil {
-		err = system.Replace(c.path(recordName), append(text, '\n'), 0o600)
+		err = keep(c.path(recordName), append(text, '\n'))
 	}
 	if err == nil {
-		err = system.Replace(c.LinksFile(), linksCSV(c.links()), 0o600)
+		err = keep(c.LinksFile(), linksCSV(c.links()))
 	}
 	return err
+}
+
+// keep writes a private file, unless it is as it should be. So a class starts again on a disk that is full.
+func keep(file string, content []byte) error {
+	if found, err := os.ReadFile(file); err == nil && bytes.Equal(found, content) {
+		return nil
+	}
+	return system.Replace(file, content, 0o600)
 }

@@ -157,7 +157,7 @@ func judge(a server.Activity, standing queue.Standing, isConnected bool, unseen 
 	case standing.Queued:
 		return queued, "Waits for the same call of another"
 	case a.Running && a.Progress.Total > 0:
-		return running, fmt.Sprintf("%s, %.0f%%", a.Progress.Label, 100*float64(a.Progress.Done)/float64(a.Progress.Total))
+		return running, fmt.Sprintf("%.0f%% · %s", 100*float64(a.Progress.Done)/float64(a.Progress.Total), a.Progress.Label)
 	case a.Running:
 		return running, "For " + roughly(time.Since(cmp.Or(a.Began, time.Now())))
 	case a.Error != "":

@@ -118,11 +118,12 @@ func acceptsGzip(r *http.Request) bool {
 func isNearby(r *http.Request) bool {
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
 	asked := &url.URL{Host: r.Host}
-	return err == nil && peer.Addr().IsLoopback() && isLoopback(asked.Hostname()) && asked.Port() == localPort(r) &&
+	return err == nil && peer.Addr().IsLoopback() && IsLoopback(asked.Hostname()) && asked.Port() == localPort(r) &&
 		r.Header.Get("X-Forwarded-For")+r.Header.Get("X-Forwarded-Proto")+r.Header.Get("Forwarded") == ""
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host is this machine, by a name or an address that no other can use.
+func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }

@@ -167,7 +167,7 @@ func (s *Server) changeLink(w http.ResponseWriter, r *http.Request, change func(
 		address.Path = s.options.BasePath + sharedPath + secret + "/"
 		text = address.String()
 	}
-	sendJSON(w, http.StatusOK, map[string]any{"url": text, "loopback": isLoopback(address.Hostname())})
+	sendJSON(w, http.StatusOK, map[string]any{"url": text, "loopback": IsLoopback(address.Hostname())})
 	return nil
 }
 
@@ -180,8 +180,8 @@ func (s *Server) publicOrigin(r *http.Request) url.URL {
 	if r.Header.Get("X-Forwarded-Proto") == "https" {
 		origin.Scheme = "https"
 	}
-	outward := slices.IndexFunc(s.options.Hosts, func(host string) bool { return !isLoopback(host) })
-	if s.options.Remote && isLoopback(origin.Hostname()) && outward >= 0 {
+	outward := slices.IndexFunc(s.options.Hosts, func(host string) bool { return !IsLoopback(host) })
+	if s.options.Remote && IsLoopback(origin.Hostname()) && outward >= 0 {
 		origin = url.URL{Scheme: "http", Host: net.JoinHostPort(s.options.Hosts[outward], localPort(r))}
 	}
 	return origin

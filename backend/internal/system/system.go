@@ -30,6 +30,9 @@ func fromTicks(ticks, perSecond int64) time.Duration {
 // windowsDevice matches the names that open a device in whatever folder they stand, with any extension.
 var windowsDevice = regexp.MustCompile(`(?i)^(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\.|$)`)
 
+// IsWindowsDevice reports, on any system, whether Windows would open a device for a file's name.
+func IsWindowsDevice(name string) bool { return windowsDevice.MatchString(name) }
+
 // checkWindowsNames is CheckNames for a path without its drive. It is here so that every system can test it.
 func checkWindowsNames(path string) error {
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
