@@ -169,6 +169,7 @@ exec '%s' netns exec %s unshare --uts sh -c "hostname far && mount -t tmpfs none
 	c.Setenv("XDG_CACHE_HOME", c.path("cache"))
 	c.Setenv("OMPI_MCA_plm_rsh_agent", shell)
 	c.Setenv("PRTE_MCA_plm_ssh_agent", shell)
+	c.Setenv("PRTE_MCA_rmaps_default_mapping_policy", "slot") // Told to oversubscribe, version 5 would use only the first host.
 	// Without its address the far host drops what arrives, and the near one sees no change in its link.
 	return []string{ip, "netns", "exec", a}, func(connected bool) {
 		run("-n " + b + " address " + map[bool]string{true: "add ", false: "delete "}[connected] + farHost + "/24 dev wire")

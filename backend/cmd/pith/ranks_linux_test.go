@@ -216,12 +216,13 @@ func TestRanksOnTwoHosts(t *testing.T) {
 	connect(true)
 	c.awaitEnd()
 
-	t.Setenv("PITH_CHECKPOINT_SECONDS", "")
-	t.Setenv("PITH_RANK_TIMEOUT_SECONDS", "")
 	r = c.start(launcher, "run", "n").until(trains)
-	c.must(r.command.Process.Signal(os.Interrupt))
-	r.ends(anyFailure).says("resuming", "3 ranks of cpu")
+	connect(false)
+	r.ends(anyFailure).says("resuming", "3 ranks of cpu", "train: rank 1 on far was lost")
+	connect(true)
 	c.awaitEnd()
+
+	t.Setenv("PITH_CHECKPOINT_SECONDS", "")
 	c.pith(0, "run", "n").says("resuming").neverSays(trains + "1/").prints("epochs 400")
 }
 

@@ -28,7 +28,7 @@ func InterceptRank() {
 
 // BecomeRank serves as a rank until its job ends, and exits. For a GPU, pith-cuda takes this process over.
 func BecomeRank(o ranks.Options) {
-	if o.IsRelay() {
+	if !o.HasDevice() {
 		ranks.Main(o, nil)
 	}
 	var hardware processor

@@ -80,7 +80,7 @@ func Mpirun(programs []Program, variables ...string) (*exec.Cmd, error) {
 		args = append(append(args, "-np", count, "--host", p.Host+":"+count, "--wdir", "/"), p.Args...)
 	}
 	command := exec.Command(mpirun, args...)
-	leaveTerminal(command)
+	Detach(command)
 	return command, nil
 }
 

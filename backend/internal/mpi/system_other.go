@@ -13,4 +13,5 @@ func openLibrary(string) (func(name string) uintptr, error) {
 
 func invoke(uintptr, ...uintptr) int32 { panic("no library has been opened") }
 
-func leaveTerminal(*exec.Cmd) {}
+// Detach has no launcher to serve here.
+func Detach(*exec.Cmd) {}

@@ -27,5 +27,6 @@ func invoke(function uintptr, args ...uintptr) int32 {
 	return int32(result)
 }
 
-// leaveTerminal makes an ssh that wants a password fail, where it would otherwise wait unseen.
-func leaveTerminal(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+// Detach gives a command a session of its own. No signal to its parent's group reaches it, and an ssh that wants a password
+// fails, where it would otherwise wait unseen.
+func Detach(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }

@@ -15,8 +15,11 @@ import (
 // others, and by that time the user should have been told the cause, once.
 const Linger = 3 * time.Second
 
-// Main makes this process one of a job, and exits when the job ends. A relay needs no hardware.
+// Main makes this process one of a job, and exits when the job ends. Only one that HasDevice needs hardware.
 func Main(o Options, hardware Hardware) {
+	if o.Launcher > 0 {
+		endLauncher(o.Launcher)
+	}
 	p := &process{Options: o}
 	if o.Socket != "" {
 		var err error
@@ -34,8 +37,12 @@ func Main(o Options, hardware Hardware) {
 		time.Sleep(Linger / 10) // for the cause to reach the others
 	default:
 		time.Sleep(Linger)
-		if p.world == nil || errors.As(err, &mpi.SilenceError{}) { // Anything else is known to the front.
+		silence := errors.As(err, &mpi.SilenceError{})
+		if p.world == nil || silence { // Anything else is known to the front.
 			fmt.Fprintln(os.Stderr, "pith:", err)
+		}
+		if silence && !o.Relayed {
+			outliveLauncher()
 		}
 	}
 	os.Exit(1)

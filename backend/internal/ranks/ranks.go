@@ -58,10 +58,12 @@ type Options struct {
 	Relayed bool
 	// Socket is given to the front alone.
 	Socket string
+	// Launcher, if set, says that the process is no rank, and only makes sure that the mpirun with this number ends.
+	Launcher int
 }
 
-// IsRelay reports whether the process has no device.
-func (o Options) IsRelay() bool { return o.Relayed && o.Socket != "" }
+// HasDevice reports whether the process is a rank that trains.
+func (o Options) HasDevice() bool { return o.Launcher == 0 && (!o.Relayed || o.Socket == "") }
 
 func (o *Options) flags() *flag.FlagSet {
 	flags := flag.NewFlagSet(Subcommand, flag.ContinueOnError)
@@ -71,6 +73,7 @@ func (o *Options) flags() *flag.FlagSet {
 	flags.BoolVar(&o.NoPin, "no-pin", o.NoPin, "")
 	flags.BoolVar(&o.Relayed, "relayed", o.Relayed, "")
 	flags.StringVar(&o.Socket, "socket", o.Socket, "")
+	flags.IntVar(&o.Launcher, "launcher", o.Launcher, "")
 	return flags
 }
 

@@ -184,6 +184,9 @@ func (t *Team) Close() {
 	select {
 	case <-t.ended:
 		t.end(Linger / 5)
+		if t.printed == nil {
+			outliveLauncher()
+		}
 	default:
 		t.front.Close()
 		t.end(patience)
