@@ -29,11 +29,13 @@ func (f *classFlags) register(flags *pflag.FlagSet) {
 	flags.Var(worker.SizeFlag(&f.disk), "student-disk", "the `SIZE` of each student's files and results, or 0 for no limit")
 }
 
-// check refuses a limit that would apply to nobody, and a class whose roster is named by an empty variable.
+// check refuses a limit that would apply to nobody, ranks in a class, and a class whose roster is named by an empty variable.
 func (f *classFlags) check(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		if f.roster == "" && (flag.Name == "class" || strings.HasPrefix(flag.Name, "student-")) {
 			err = fmt.Errorf("--%s needs a roster, as in --class ROSTER.csv", flag.Name)
+		} else if f.roster != "" && strings.HasPrefix(flag.Name, "allow-") {
+			err = fmt.Errorf("--%s cannot go with --class, because ranks would not wait in the queue", flag.Name)
 		}
 	})
 	return err

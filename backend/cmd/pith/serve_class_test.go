@@ -18,11 +18,12 @@ func TestServeRefusesAClassThatCannotBe(t *testing.T) {
 	d.write("twice.csv", "Name\nStudent A\nStudent A\n")
 	d.write("roster.csv", "Name\nStudent A\n")
 	for call, want := range map[string]string{
-		"--class twice.csv":           "twice.csv: duplicate: Student A is on lines 2 and 3",
-		"--class absent.csv":          "absent.csv",
-		"--class=":                    "needs a roster",
-		"--student-disk 1GB":          "--student-disk needs a roster",
-		"--class roster.csv --data .": "every student could read",
+		"--class twice.csv":                    "twice.csv: duplicate: Student A is on lines 2 and 3",
+		"--class absent.csv":                   "absent.csv",
+		"--class roster.csv --allow-devices 2": "cannot go with --class",
+		"--class=":                             "needs a roster",
+		"--student-disk 1GB":                   "--student-disk needs a roster",
+		"--class roster.csv --data .":          "every student could read",
 	} {
 		d.pith(statusWrongCall, strings.Fields("serve --no-browser --addr 127.0.0.1:0 "+call)...).says(want)
 	}
