@@ -1,4 +1,4 @@
-"""One rank of PyTorch's DistributedDataParallel, over gloo, as a peer of ranks.py. A rank that is alone runs without it.
+"""One rank of PyTorch's DistributedDataParallel over gloo, as a peer of ranks.py. A lone rank runs without it.
 
 It takes a measurement for each line that it reads. A step is as in torch_peer.py, on this rank's share of the batch.
 """
@@ -25,7 +25,7 @@ def main() -> None:
     if args.ranks > 1:
         distributed.init_process_group("gloo", f"file://{args.meeting}", rank=args.rank, world_size=args.ranks)
         model = torch.nn.parallel.DistributedDataParallel(
-            model, broadcast_buffers=False, gradient_as_bucket_view=True, static_graph=True
+            model, forward_sync_buffers=False, gradient_as_bucket_view=True, static_graph=True
         )
     share = args.batch // args.ranks
     images = torch.randn(share, channels, side, side).contiguous(memory_format=torch.channels_last)

@@ -17,7 +17,7 @@ import (
 	"pith/kernels"
 )
 
-var huge = flag.Bool("huge", false, "also exchange more than 2^31 values, which takes 18 GB of memory")
+var huge = flag.Bool("huge", false, "also exchange more than 2^31 values, which takes 2 GB of memory")
 
 // parts are what the ranks do, each after the other.
 var parts = map[string]func(*World) error{"merges": merges, "copies": copies, "overlap": overlap, "stream": stream, "huge": beyondInt32}
@@ -156,11 +156,12 @@ func stream(w *World) error {
 	return nil
 }
 
+// beyondInt32 broadcasts, which is cut into pieces as every exchange is, and takes the least memory.
 func beyondInt32(w *World) error {
-	values := make([]float32, int64(1)<<31+3)
-	values[len(values)-1] = float32(w.Rank() + 1)
-	if err := w.AllReduce(values, kernels.MergeSum).Wait(); err != nil || values[len(values)-1] != 3 {
-		return errors.Join(err, fmt.Errorf("the last sum is %v", values[len(values)-1]))
+	values := make([]byte, int64(1)<<31+3)
+	values[len(values)-1] = byte(w.Rank() + 1)
+	if err := w.Broadcast(values, 0).Wait(); err != nil || values[len(values)-1] != 1 {
+		return errors.Join(err, fmt.Errorf("the last byte is %v", values[len(values)-1]))
 	}
 	return nil
 }
