@@ -144,7 +144,7 @@ func (n notebook) begin(source string) *run {
 	request := worker.Request{Cell: worker.Cell{ID: source, Source: source}, Above: []worker.Cell{{ID: "above", Source: above, Ran: true}}}
 	go func() {
 		defer close(r.ended)
-		r.outcome, r.err = n.Process.Run(ctx, request, func(e protocol.Event) {
+		r.outcome, r.err = n.Run(ctx, request, func(e protocol.Event) {
 			r.seen.Lock()
 			defer r.seen.Unlock()
 			if r.outputs = e.AddTo(r.outputs); e.Progress != nil {

@@ -16,6 +16,7 @@ import (
 )
 
 func TestAStalledTabKeepsNobodyFromTheDevice(t *testing.T) {
+	t.Parallel()
 	c := newClass(t, Options{})
 	text := "" // It prints more than the buffers of a socket hold, and then trains.
 	for _, source := range append(slices.Repeat([]string{"print('x' * 2000000)"}, 8), above, lesson, "export(m, 'end.onnx')") {

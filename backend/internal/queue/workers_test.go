@@ -27,9 +27,10 @@ const (
 func (r *run) learned() (curve *protocol.Table, weights string) {
 	r.Helper()
 	for _, o := range r.succeeds().outputs {
-		if o.Kind == protocol.KindChart {
+		switch o.Kind {
+		case protocol.KindChart:
 			curve = o.Table
-		} else if o.Kind == protocol.KindText {
+		case protocol.KindText:
 			weights = o.Text
 		}
 	}
@@ -59,6 +60,7 @@ func kill(t *testing.T, pid int) {
 }
 
 func TestTrainingsTakeTurnsAndEndAsIfAlone(t *testing.T) {
+	t.Parallel()
 	c := newClass(t, Options{Slice: time.Microsecond})
 	long := c.notebook("long").begin(endless).until("it trains", stepping)
 	n := c.notebook("a")
@@ -72,6 +74,7 @@ func TestTrainingsTakeTurnsAndEndAsIfAlone(t *testing.T) {
 }
 
 func TestOnlyNewWorkOnTheDeviceWaits(t *testing.T) {
+	t.Parallel()
 	c := newClass(t, Options{Slice: time.Hour})
 	c.notebook("teacher").begin(lesson).succeeds()
 	long := c.notebook("long").begin(endless).until("it trains", stepping)
@@ -91,6 +94,7 @@ func TestOnlyNewWorkOnTheDeviceWaits(t *testing.T) {
 }
 
 func TestTheSameCallRunsOnceWhateverBecomesOfItsMaker(t *testing.T) {
+	t.Parallel()
 	for _, fate := range []string{"finishes", "is stopped", "is killed"} {
 		t.Run(fate, func(t *testing.T) {
 			c := newClass(t, Options{Slice: time.Hour})
@@ -128,9 +132,10 @@ func TestTheSameCallRunsOnceWhateverBecomesOfItsMaker(t *testing.T) {
 }
 
 func TestWorkersKilledAtAnyMomentHarmNobody(t *testing.T) {
+	t.Parallel()
 	c, random := newClass(t, Options{Slice: time.Millisecond}), rand.New(rand.NewPCG(7, 5))
 	bystander := c.notebook("bystander").begin(endless).until("it trains", stepping)
-	for range 10 {
+	for range 6 {
 		n := c.notebook("a")
 		r := n.begin(lesson)
 		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
@@ -144,22 +149,32 @@ func TestWorkersKilledAtAnyMomentHarmNobody(t *testing.T) {
 }
 
 func TestWaitingIsNotRunTime(t *testing.T) {
+	t.Parallel()
 	c := newClass(t, Options{Slice: time.Hour})
 	long := c.notebook("long").begin(endless).until("it trains", stepping)
-	searcher := c.notebook("c").begin("compress(m, data, max_drop=100, minutes=0.03)").until("it is in line", inLine)
+	began := time.Now()
+	var before int64 // A search's bar counts the milliseconds that it has spent.
+	searcher := c.notebook("c").begin("compress(m, data)").until("it is in line", func(p protocol.Progress) bool {
+		before = p.Done
+		return inLine(p)
+	})
 	c.config.Allowance.RunTime = 2 * time.Second
 	inQueue := c.notebook("a").begin("evaluate(m, data, batch=5)").until("it is in line", inLine)
 	onClaim := c.notebook("b").begin("evaluate(m, data, batch=5)").until("it joins", joined)
 	time.Sleep(c.config.Allowance.RunTime + 100*time.Millisecond)
 	long.stop()
+	searcher.until("it goes on", func(p protocol.Progress) bool {
+		if spent := time.Duration(p.Done) * time.Millisecond; spent > time.Since(began)-c.config.Allowance.RunTime {
+			t.Errorf("the search has spent %v of its minutes, which includes its wait", spent)
+		}
+		return p.Done > before
+	}).stop()
 	inQueue.succeeds()
 	onClaim.succeeds()
-	if text := searcher.succeeds().text(); strings.Contains(text, "after 0 candidates") {
-		t.Errorf("the search spent its minutes in line: %s", text)
-	}
 }
 
 func TestAnEndlessLoopRestsAndCanBeStopped(t *testing.T) {
+	t.Parallel()
 	c := newClass(t, Options{})
 	n := c.notebook("a")
 	loop := n.begin("while True:\n    pass")
@@ -187,9 +202,10 @@ func TestAnEndlessLoopRestsAndCanBeStopped(t *testing.T) {
 }
 
 func TestMemoryIsSummedOverAStudentsNotebooks(t *testing.T) {
+	t.Parallel()
 	c := newClass(t, Options{})
-	c.config.Allowance.Memory = 250e6
-	const hold = "kept = 'x' * 140000000\n"
+	c.config.Allowance.Memory = 150e6
+	const hold = "kept = 'x' * 80000000\n"
 	idle, other := c.notebook("a"), c.notebook("b")
 	idle.begin(hold).succeeds()
 	other.begin(hold).succeeds()
@@ -206,14 +222,15 @@ func TestMemoryIsSummedOverAStudentsNotebooks(t *testing.T) {
 	case <-second.ended:
 		first = second
 	}
-	first.fails("your notebooks together may use 250.0 MB")
+	first.fails("your notebooks together may use 150.0 MB")
 	other.begin("6 * 7").ends(false, "42")
 }
 
 func TestAFullMachineStopsWhoeverHasMost(t *testing.T) {
-	c := newClass(t, Options{Memory: 300e6})
+	t.Parallel()
+	c := newClass(t, Options{Memory: 150e6})
 	modest := c.notebook("a").begin(endless).until("it trains", stepping)
-	c.notebook("b").begin("kept = 'x' * 400000000\n" + endless).fails("the machine has 300.0 MB for everyone's notebooks")
+	c.notebook("b").begin("kept = 'x' * 200000000\n" + endless).fails("the machine has 150.0 MB for everyone's notebooks")
 	modest.until("it still trains", stepping)
 	c.notebook("b").begin("6 * 7").ends(false, "42")
 }

@@ -43,6 +43,7 @@ func TestAnEndlessLoopEndsAtTheLimit(t *testing.T) {
 }
 
 func TestWhatIsHugeEndsAtTheLimit(t *testing.T) {
+	t.Parallel()
 	const spin = "\nwhile True: pass"
 	for _, source := range []string{
 		"s = 'x' * 900000000" + spin,
@@ -57,10 +58,12 @@ func TestWhatIsHugeEndsAtTheLimit(t *testing.T) {
 }
 
 func TestGarbageDoesNotCountAsMemory(t *testing.T) {
-	startWithin(t, Allowance{Memory: 300e6}).ends(protocol.KindText, "200", "kept = 'x' * 160000000\nlen([len('y' * 2000000) for i in range(200)])")
+	t.Parallel()
+	startWithin(t, Allowance{Memory: 200e6}).ends(protocol.KindText, "100", "kept = 'x' * 105000000\nlen([len('y' * 2000000) for i in range(100)])")
 }
 
 func TestAHugeStringDoesNotReachTheParent(t *testing.T) {
+	t.Parallel()
 	w := startWithin(t, Allowance{Memory: 1e9})
 	huge := ran("s = 'x' * 34000000")
 	for _, source := range []string{
