@@ -1,11 +1,8 @@
 package protocol
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"slices"
-	"strings"
 
 	"pith/backend/notebook"
 	"pith/internal/limit"
@@ -159,57 +156,4 @@ func (o *Original) Tell(s *Seat, m *Message) error {
 	}
 	s.sent = o.revision
 	return nil
-}
-
-// Memo is what the next server must know, besides the file, to go on with the pages of this one. It holds no text.
-type Memo struct {
-	Blocks []BlockMemo `json:"blocks"`
-	Pages  []PageCount `json:"pages,omitempty"`
-}
-
-// BlockMemo is the ID of the block that has a checksum.
-type BlockMemo struct {
-	ID  string `json:"id"`
-	Sum string `json:"sum"`
-}
-
-// PageCount is the Serial of the last edit that was made for a page.
-type PageCount struct {
-	Page   string `json:"page"`
-	Serial int    `json:"serial"`
-}
-
-// checksum leaves out the blanks around a block, since the file does not keep those of prose.
-func checksum(b notebook.Block) string {
-	sum := sha256.Sum256([]byte(string(b.Kind) + strings.TrimSpace(b.Source)))
-	return hex.EncodeToString(sum[:8])
-}
-
-// Memo returns the memo of the notebook as it stands.
-func (o *Original) Memo() Memo {
-	m := Memo{Pages: slices.Clone(o.pages)}
-	for _, b := range o.Blocks {
-		m.Blocks = append(m.Blocks, BlockMemo{b.ID, checksum(b)})
-	}
-	return m
-}
-
-// NewOriginal opens a notebook that was read from its file. The blocks that are as the memo knew them get their IDs back.
-func NewOriginal(read *notebook.Notebook, memo Memo) *Original {
-	known, used := map[string][]string{}, map[string]bool{"": true, PictureCell: true}
-	for _, b := range memo.Blocks {
-		if !used[b.ID] {
-			known[b.Sum], used[b.ID] = append(known[b.Sum], b.ID), true
-		}
-	}
-	ids := make([]string, len(read.Blocks))
-	for i, b := range read.Blocks {
-		if sum := checksum(b); len(known[sum]) > 0 {
-			ids[i], known[sum] = known[sum][0], known[sum][1:]
-		} else {
-			ids[i] = NewID()
-		}
-	}
-	read.Rename(ids)
-	return &Original{Notebook: *read, pages: memo.Pages}
 }

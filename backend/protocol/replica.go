@@ -24,6 +24,7 @@ type Replica struct {
 	confirmed notebook.Notebook
 	revision  int
 	pending   []Command
+	unsaved   unsaved
 	serial    int
 	page      string
 	hidden    bool
@@ -92,11 +93,12 @@ func (r *Replica) Receive(m Message) (replies []Command) {
 	}
 	for _, u := range m.Updates {
 		if u.Own && r.Pending() {
+			r.confirm(u.Change, r.pending[0].Serial)
 			r.pending = r.pending[1:]
 		} else {
+			r.confirm(u.Change, 0)
 			r.fit(u.Change)
 		}
-		_ = r.confirmed.Make(u.Change) // It fails only if it has come to nothing.
 		r.revision++
 	}
 	if m.Document != nil || m.Updates != nil {
@@ -105,7 +107,9 @@ func (r *Replica) Receive(m Message) (replies []Command) {
 			_ = r.Make(c.Change)
 		}
 	}
-	r.takeState(m)
+	if r.takeState(m); r.State.Save == Saved {
+		r.unsaved = unsaved{}
+	}
 	if g := m.Growth; g != nil {
 		r.Outputs[g.Cell] = Event{Output: &g.Output, Index: g.Index}.AddTo(r.Outputs[g.Cell])
 	}
@@ -145,11 +149,16 @@ func (r *Replica) fit(theirs notebook.Change) {
 // rejoin takes up the server's whole notebook, and merges into it the edits that the server has not had. Their base is
 // the confirmed copy with the edits that it has had, and whatever differs from that is somebody else's change.
 func (r *Replica) rejoin(d *Document) {
-	base := r.confirmed
-	for ; r.Pending() && r.pending[0].Serial <= d.Applied; r.pending = r.pending[1:] {
-		_ = base.Make(r.pending[0].Change)
+	for r.takeBack(d); r.Pending() && r.pending[0].Serial <= d.Applied; r.pending = r.pending[1:] {
+		r.confirm(r.pending[0].Change, r.pending[0].Serial)
 	}
-	r.confirmed = (&notebook.Notebook{Blocks: d.Blocks, Deleted: d.Deleted}).Clone()
+	base, whole := r.confirmed.Clone(), &notebook.Notebook{Blocks: d.Blocks, Deleted: d.Deleted}
+	if r.unsaved.changes != nil {
+		for _, c := range r.confirmed.Become(whole) {
+			r.unsaved.changes = append(r.unsaved.changes, confirmation{Change: c})
+		}
+	}
+	r.confirmed = whole.Clone()
 	r.revision, r.serial = d.Revision, max(r.serial, d.Applied)
 	if !r.Pending() {
 		return

@@ -23,6 +23,9 @@ type network struct {
 	failer
 	server *Original
 	pages  []*page
+	// file and memo are what a crash leaves.
+	file string
+	memo Memo
 }
 
 type page struct {
@@ -57,12 +60,20 @@ func (n *network) open(file string, memo Memo) {
 	read, err := notebook.Parse(file)
 	n.must(err)
 	n.server = NewOriginal(read, memo)
+	n.save()
 	for _, p := range n.pages {
 		p.cut()
 	}
 }
 
-func (n *network) restart() { n.open(n.server.String(), n.server.Memo()) }
+func (n *network) save() { n.file, n.memo = n.server.String(), n.server.Memo() }
+
+func (n *network) crash() { n.open(n.file, n.memo) }
+
+func (n *network) restart() {
+	n.save()
+	n.crash()
+}
 
 func (p *page) cut() {
 	p.seat, p.up, p.down = nil, nil, nil
@@ -179,6 +190,7 @@ func TestTwoPagesChangeOneBlock(t *testing.T) {
 			"with a page cut":   func(n *network) { n.pages[1].cut() },
 			"across a restart":  (*network).restart,
 			"with an echo lost": func(n *network) { n.pages[0].push(); n.pages[1].push(); n.restart() },
+			"echoed, not saved": func(n *network) { n.settle(); n.crash() },
 		} {
 			n := newNetwork(t, 2, c.base)
 			n.pages[0].set(0, c.first)

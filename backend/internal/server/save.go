@@ -28,7 +28,8 @@ type diskState struct {
 	conflict bool
 	// warning points to a fence that text leaves open.
 	warning string
-	// noted says that the store has the memo that goes with text.
+	// memo goes with text, and noted says that the store has it.
+	memo  protocol.Memo
 	noted bool
 	// saving is the save under way, if there is one.
 	saving *saving
@@ -86,7 +87,7 @@ func (s *session) load(text string) error {
 	}
 	loaded.Rename(ids)
 	s.notebook.Load(loaded)
-	s.disk = diskState{text: text, warning: warningOf(loaded)}
+	s.disk = diskState{text: text, memo: s.notebook.Memo(), warning: warningOf(loaded)}
 	s.dropDeleted()
 	return nil
 }
@@ -170,18 +171,25 @@ func beingWritten(file string) bool {
 	return err == nil && time.Since(info.ModTime()).Abs() < 100*time.Millisecond
 }
 
-// beginSave starts to write the notebook, whose text this is, and then its memo.
+// beginSave starts to write the notebook, whose text this is. Its memo goes first: if the server died between the two,
+// the next would not know which edits the file has, and the pages would make them twice.
 func (s *session) beginSave(text string) {
 	w, seen := &saving{text: text, memo: s.notebook.Memo(), done: make(chan struct{})}, s.disk.text
+	earlier := s.disk.memo
 	s.disk.saving = w
 	go func() {
 		defer close(w.done)
 		if w.err = s.store.AdmitEdit(s.file, len(text)); w.err != nil {
 			return
 		}
+		memo := w.memo
+		if text != seen {
+			memo = memo.Before(seen, earlier)
+		}
+		memoErr := s.store.SaveMemo(s.file, memo)
 		if now, err := readText(s.file); err == nil && now != seen { // Measuring a large folder takes a while.
 			w.err = errors.New("another program is changing the file")
-		} else if w.err = replaceFile(s.file, text); w.err == nil {
+		} else if w.err = replaceFile(s.file, text); w.err == nil && memoErr != nil {
 			_ = s.store.SaveMemo(s.file, w.memo) // As in beginSync.
 		}
 		if w.err != nil {
@@ -204,7 +212,7 @@ func (s *session) finishSave() {
 		s.disk.problem, s.disk.conflict = "Your changes are not saved: "+w.err.Error(), false
 		return
 	}
-	s.disk = diskState{text: w.text, warning: w.warning, edited: w.overtaken, noted: true}
+	s.disk = diskState{text: w.text, memo: w.memo, warning: w.warning, edited: w.overtaken, noted: true}
 }
 
 // replaceFile writes a file atomically. A rename could replace a read-only file, so it asks first.

@@ -96,10 +96,11 @@ func openSession(server *Server, file, text string) (*session, error) {
 	}
 	s := &session{
 		server: server, file: file, config: config, store: results, ended: make(chan struct{}),
-		notebook: protocol.NewOriginal(read, results.Memo(file)), disk: diskState{text: text, warning: warningOf(read)},
+		notebook: protocol.NewOriginal(read, results.Memo(file).For(text)), disk: diskState{text: text, warning: warningOf(read)},
 		stored: storedState{wake: make(chan struct{}, 1)},
 		tabs:   map[*tab]bool{}, cells: map[string]*cell{}, params: map[string]string{}, held: map[string]fingerprint{},
 	}
+	s.disk.memo = s.notebook.Memo()
 	s.device, s.memory = worker.Expected(config)
 	s.close = sync.OnceValue(s.end)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
