@@ -14,9 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gorilla/websocket"
-
-	"pith/backend/notebook"
+	"pith/backend/internal/pagetest"
 	"pith/backend/protocol"
 )
 
@@ -65,60 +63,34 @@ func (s served) ask(method, path, body string) string {
 // tab is a page of n.pith.md, without a browser.
 type tab struct {
 	desk
-	protocol.Replica
-	socket *websocket.Conn
+	pagetest.Page
 }
 
 func (t *tab) connect(s served) *tab {
 	s.Helper()
-	socket, _, err := websocket.DefaultDialer.Dial("ws://"+s.host+"/ws?notebook=n.pith.md&token=t&page="+t.Page(), nil)
-	s.must(err)
-	s.Cleanup(func() { socket.Close() })
-	t.desk, t.socket = s.desk, socket
-	t.Disconnect()
-	t.await(func() bool { return t.Connected })
+	t.desk = s.desk
+	s.must(t.Open(&url.URL{Host: s.host, RawQuery: "token=t"}, "n.pith.md"))
+	s.Cleanup(t.Close)
 	return t
-}
-
-func (t *tab) await(done func() bool) {
-	t.Helper()
-	t.must(t.socket.SetReadDeadline(time.Now().Add(2 * time.Minute)))
-	for !done() {
-		_, data, err := t.socket.ReadMessage()
-		if err != nil {
-			t.Fatalf("%v; the state is %+v", err, t.State)
-		}
-		m, err := protocol.Decode(data)
-		t.must(err)
-		for _, reply := range t.Receive(m) {
-			t.must(t.socket.WriteJSON(reply))
-		}
-	}
 }
 
 func (t *tab) awaitSave(status protocol.SaveStatus) {
 	t.Helper()
-	t.await(func() bool { return !t.Pending() && t.State.Save == status })
+	t.must(t.Until(func() bool { return !t.Pending() && t.State.Save == status }))
 }
 
 // add types at the end of the first cell.
 func (t *tab) add(text string) {
 	t.Helper()
-	command, err := t.Edit(notebook.Edit{Op: notebook.SetSource, ID: t.Cells()[0].ID, Source: t.Cells()[0].Source + text})
-	t.must(errors.Join(err, t.socket.WriteJSON(command)))
+	t.must(t.Set(t.Cells()[0].ID, t.Cells()[0].Source+text))
 }
 
 // run runs a cell, which must succeed.
 func (t *tab) run(cell int) {
 	t.Helper()
 	id := t.Cells()[cell].ID
-	last := t.State.Cells[id].Run
-	t.must(t.socket.WriteJSON(protocol.Command{Action: protocol.ActionRun, Cell: id}))
-	t.await(func() bool {
-		state := t.State.Cells[id]
-		return state.Run != last && state.Status != protocol.Running && state.Status != protocol.Queued
-	})
-	if t.State.Cells[id].Status != protocol.Done {
+	status, err := t.Page.Run(id)
+	if t.must(err); status != protocol.Done {
 		t.Fatalf("cell %d shows %+v", cell, t.Outputs[id])
 	}
 }

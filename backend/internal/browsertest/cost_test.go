@@ -7,41 +7,26 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gorilla/websocket"
-
-	"pith/backend/notebook"
+	"pith/backend/internal/pagetest"
 	"pith/backend/protocol"
 )
 
-// socketPage is a page without a browser. It reads its socket only in until.
+// socketPage is a page without a browser.
 type socketPage struct {
 	testing.TB
-	protocol.Replica
-	socket *websocket.Conn
+	*pagetest.Page
 }
 
 func dialSocket(s *served) *socketPage {
-	query := url.Values{"notebook": {"my notes.pith.md"}, "token": {s.address.Query().Get("token")}}
-	socket, _, err := websocket.DefaultDialer.Dial("ws://"+s.address.Host+"/ws?"+query.Encode(), nil)
-	must(s.t, err)
-	s.t.Cleanup(func() { socket.Close() })
-	p := &socketPage{TB: s.t, socket: socket}
-	p.until(func() bool { return p.Connected })
+	p := &socketPage{s.t, new(pagetest.Page)}
+	must(s.t, p.Open(&url.URL{Host: s.address.Host, RawQuery: s.address.RawQuery}, "my notes.pith.md"))
+	s.t.Cleanup(p.Close)
 	return p
 }
 
-func (p *socketPage) send(c protocol.Command) { must(p.TB, p.socket.WriteJSON(c)) }
-
 func (p *socketPage) until(done func() bool) {
 	p.Helper()
-	must(p.TB, p.socket.SetReadDeadline(time.Now().Add(5*patience)))
-	for !done() {
-		_, data, err := p.socket.ReadMessage()
-		must(p.TB, err)
-		m, err := protocol.Decode(data)
-		must(p.TB, err)
-		p.Receive(m)
-	}
+	must(p.TB, p.Until(done))
 }
 
 func (p *socketPage) cell(i int) protocol.CellState { return p.State.Cells[p.Cells()[i].ID] }
@@ -49,8 +34,8 @@ func (p *socketPage) cell(i int) protocol.CellState { return p.State.Cells[p.Cel
 // start runs a cell, with a value for the parameter seed, and waits until it has begun.
 func (p *socketPage) start(i, seed int) {
 	last := p.cell(i).Run
-	p.send(protocol.Command{Action: protocol.ActionSetParam, Name: "seed", Value: fmt.Sprint(seed)})
-	p.send(protocol.Command{Action: protocol.ActionRun, Cell: p.Cells()[i].ID})
+	p.Send(protocol.Command{Action: protocol.ActionSetParam, Name: "seed", Value: fmt.Sprint(seed)})
+	p.Send(protocol.Command{Action: protocol.ActionRun, Cell: p.Cells()[i].ID})
 	p.until(func() bool { return p.cell(i).Run != last })
 }
 
@@ -71,7 +56,7 @@ func BenchmarkOpenTab(b *testing.B) {
 	s := serveNotebook(b, cells(`data = load_data("fashion-mini")`+"\n"+
 		`m = train(build_model("resnet20", data), data, epochs=3, batch=32, seed=param("seed", 0))`))
 	driver, seed := dialSocket(s), 0
-	driver.send(driver.SetHidden(true))
+	driver.Send(driver.SetHidden(true))
 	train := func(watched bool) float64 {
 		if watched {
 			p := openTab(chromium, b, s.address).toFront()
@@ -124,7 +109,7 @@ func BenchmarkInterrupt(b *testing.B) {
 				p.until(func() bool { return p.cell(1).Progress.Done >= c.steps })
 				time.Sleep(c.after)
 				asked := time.Now()
-				p.send(protocol.Command{Action: protocol.ActionInterrupt})
+				p.Send(protocol.Command{Action: protocol.ActionInterrupt})
 				p.finish(1, protocol.Interrupted)
 				stopped = max(stopped, time.Since(asked))
 				p.start(2, seed)
@@ -149,9 +134,7 @@ func BenchmarkBesideALargeOutput(b *testing.B) {
 		p.until(func() bool { return len(p.Outputs[p.Blocks[0].ID]) > 0 })
 		for range 20 {
 			began := time.Now()
-			command, err := p.Edit(notebook.Edit{Op: notebook.SetSource, ID: p.Blocks[1].ID, Source: p.Blocks[1].Source + " "})
-			must(b, err)
-			p.send(command)
+			must(b, p.Set(p.Blocks[1].ID, p.Blocks[1].Source+" "))
 			p.until(func() bool { return !p.Pending() })
 			key, began = max(key, time.Since(began)), time.Now()
 			p.start(1, 0)
