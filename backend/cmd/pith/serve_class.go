@@ -20,6 +20,7 @@ type classFlags struct {
 	roster    string
 	allowance worker.Allowance
 	disk      int64
+	nice      int
 }
 
 func (f *classFlags) register(flags *pflag.FlagSet) {
@@ -27,10 +28,14 @@ func (f *classFlags) register(flags *pflag.FlagSet) {
 	f.allowance, f.disk = worker.StudentAllowance, class.DefaultDisk
 	f.allowance.Flags(flags)
 	flags.Var(worker.SizeFlag(&f.disk), "student-disk", "the `SIZE` of each student's files and results, or 0 for no limit")
+	flags.IntVar(&f.nice, "student-nice", 10, "how far cells give way to the server and other programs, an `N` from 0 to 19")
 }
 
 // check refuses a limit that would apply to nobody, ranks in a class, and a class whose roster is named by an empty variable.
 func (f *classFlags) check(flags *pflag.FlagSet) (err error) {
+	if f.nice < 0 || f.nice > 19 {
+		return fmt.Errorf("--student-nice must be from 0 to 19, not %d", f.nice)
+	}
 	flags.Visit(func(flag *pflag.Flag) {
 		if f.roster == "" && (flag.Name == "class" || strings.HasPrefix(flag.Name, "student-")) {
 			err = fmt.Errorf("--%s needs a roster, as in --class ROSTER.csv", flag.Name)
@@ -43,7 +48,7 @@ func (f *classFlags) check(flags *pflag.FlagSet) (err error) {
 
 // openClass opens a class, and prints what is to be said about its roster and its links.
 func (f *serveFlags) openClass(command *cobra.Command, options server.Options, origin string, bound *net.TCPAddr) (site, error) {
-	options.Token, options.StartWorker = f.token, nil
+	options.Token, options.StartWorker, options.Worker.Nice = f.token, nil, f.class.nice
 	c, notes, err := class.Open(class.Options{
 		Server: options, Roster: f.class.roster, Origin: studentOrigin(options, origin, bound), Allowance: f.class.allowance, Disk: f.class.disk,
 	})

@@ -21,6 +21,7 @@ func TestServeRefusesAClassThatCannotBe(t *testing.T) {
 		"--class twice.csv":                    "twice.csv: duplicate: Student A is on lines 2 and 3",
 		"--class absent.csv":                   "absent.csv",
 		"--class roster.csv --allow-devices 2": "cannot go with --class",
+		"--class roster.csv --student-nice 20": "from 0 to 19",
 		"--class=":                             "needs a roster",
 		"--student-disk 1GB":                   "--student-disk needs a roster",
 		"--class roster.csv --data .":          "every student could read",

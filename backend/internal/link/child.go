@@ -72,6 +72,9 @@ func (c *Child) Exited() <-chan struct{} { return c.exited }
 // Rest keeps the child off the processors, or lets it back on.
 func (c *Child) Rest(rest bool) { system.Rest(c.command.Process, rest) }
 
+// Nice lowers the child's priority, as the command of that name does.
+func (c *Child) Nice(niceness int) { system.Nice(c.command.Process, niceness) }
+
 // Kill ends the child at once.
 func (c *Child) Kill() {
 	_ = c.command.Process.Kill() // fails only if it has ended already

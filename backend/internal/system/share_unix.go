@@ -17,6 +17,11 @@ func Rest(child *os.Process, rest bool) {
 	_ = child.Signal(signal) // fails only if it has ended
 }
 
+// Nice lowers the priority of a child that has a process group of its own, with all its threads and children.
+func Nice(child *os.Process, niceness int) {
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, child.Pid, niceness) // fails if it has ended, or is lower already
+}
+
 // ProcessorTime returns how long this process has computed, summed over its threads.
 func ProcessorTime() time.Duration {
 	var usage syscall.Rusage

@@ -16,6 +16,9 @@ func Rest(child *os.Process, rest bool) {
 	_ = child.WithHandle(func(handle uintptr) { _ = windows.SetPriorityClass(windows.Handle(handle), class) })
 }
 
+// Nice leaves it to Windows, which favours a thread that has waited for input.
+func Nice(*os.Process, int) {}
+
 // ProcessorTime is counted in tenths of a microsecond.
 func ProcessorTime() time.Duration {
 	var created, ended, kernel, user windows.Filetime

@@ -67,6 +67,9 @@ func launch(config Config, scheduler Scheduler) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the worker: %w", err)
 	}
+	if config.Nice > 0 {
+		child.Nice(config.Nice)
+	}
 	p := &Process{
 		child: child, patience: Patience, allowance: config.Allowance, scheduler: scheduler, clock: stopwatch.Start(),
 		replies: make(chan reply), ordered: make(chan struct{}, 1), waitChanged: make(chan struct{}, 1),

@@ -22,6 +22,8 @@ type Config struct {
 	Fresh bool
 	// Terminal says that the outputs go to a terminal, which takes far more of them than a page.
 	Terminal bool
+	// Nice lowers its priority, from 0, which leaves it, to 19.
+	Nice int
 	// Allowance limits its memory and its time.
 	Allowance Allowance
 	Ranks     Ranks
