@@ -126,6 +126,9 @@ func (o *Original) Accept(s *Seat, c Command) (notebook.Change, error) {
 	return change, nil
 }
 
+// Forget drops the changes that are kept for pages that are behind. One that has no connection needs none of them.
+func (o *Original) Forget() { o.history, o.weight = nil, 0 }
+
 // Load makes the notebook into one that was read from its file, whose blocks have the IDs that they should keep.
 func (o *Original) Load(loaded *notebook.Notebook) {
 	for _, c := range o.Become(loaded) {

@@ -39,6 +39,17 @@ func (t *Table) Rows() int {
 	return max(len(t.Columns[0].Numbers), len(t.Columns[0].Texts))
 }
 
+// Bytes returns the size of the values and the names. A nil table has none.
+func (t *Table) Bytes() (bytes int) {
+	for i := 0; t != nil && i < len(t.Columns); i++ {
+		bytes += len(t.Columns[i].Name) + 8*len(t.Columns[i].Numbers)
+		for _, text := range t.Columns[i].Texts {
+			bytes += 4 + len(text)
+		}
+	}
+	return bytes
+}
+
 // Column returns the column of that name, or nil.
 func (t *Table) Column(name string) *Column {
 	if t == nil {

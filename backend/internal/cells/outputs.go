@@ -48,7 +48,7 @@ func (c *cell) output(o protocol.Output) int {
 	if o.Kind != protocol.KindText {
 		o.Text = limit.Caption(o.Text)
 	}
-	size := tableBytes(o.Table) + labelBytes(o)
+	size := o.Table.Bytes() + labelBytes(o)
 	if most := c.config.Limits.TableBytes; most > 0 && c.page.tableBytes+size > most {
 		refusal := limit.Passed("what the cell shows", limit.Bytes(int64(most))+" of tables and pictures", "this one is left out, but export can write it")
 		c.grow(index, protocol.Output{Kind: protocol.KindNote, Text: refusal.Error()})
@@ -57,16 +57,6 @@ func (c *cell) output(o protocol.Output) int {
 	c.page.tableBytes += size
 	c.grow(index, o)
 	return index
-}
-
-func tableBytes(t *protocol.Table) (bytes int) {
-	for i := 0; t != nil && i < len(t.Columns); i++ {
-		bytes += len(t.Columns[i].Name) + 8*len(t.Columns[i].Numbers)
-		for _, text := range t.Columns[i].Texts {
-			bytes += 4 + len(text)
-		}
-	}
-	return bytes
 }
 
 // labelBytes counts the texts that a cell gave to an output's charts or to its control.

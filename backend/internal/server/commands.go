@@ -73,5 +73,6 @@ func (s *session) edit(t *tab, c protocol.Command) {
 	s.dropDeleted()
 	if ran := s.cells[made.ID]; made.Op != notebook.SetSource && ran != nil && ran.last != nil {
 		s.saveOutputs()
+		s.trimDeleted(made.ID)
 	}
 }

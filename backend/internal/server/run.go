@@ -73,6 +73,30 @@ func (s *session) dropDeleted() {
 	}
 }
 
+// deletedOutputBytes bounds the outputs of deleted cells, which are kept for an undo that may never come.
+const deletedOutputBytes = 8 << 20
+
+// trimDeleted forgets the runs of deleted cells that pass the bound, the oldest first. It spares the one just deleted.
+func (s *session) trimDeleted(spared string) {
+	bytes := 0
+	for _, id := range s.latestRunsFirst() {
+		if _, deleted := s.notebook.Deleted[id]; !deleted {
+			continue
+		}
+		for _, o := range s.cells[id].outputs {
+			bytes += len(o.Text) + o.Table.Bytes()
+		}
+		if bytes > deletedOutputBytes && id != spared && id != s.current {
+			delete(s.cells, id)
+		}
+	}
+}
+
+// latestRunsFirst returns the IDs of the cells, deleted or not.
+func (s *session) latestRunsFirst() []string {
+	return slices.SortedFunc(maps.Keys(s.cells), func(a, b string) int { return s.cells[b].run - s.cells[a].run })
+}
+
 func (s *session) endWorkerIfIdle() {
 	if !s.running {
 		s.endWorker()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -319,6 +320,24 @@ func TestADeletedCellLeavesNoOutputsBehind(t *testing.T) {
 	if got := b.dial().summary(); got != "-" {
 		t.Errorf("the cell that never ran is %s", got)
 	}
+}
+
+func TestUndoBringsBackOnlyTheLatestOfLargeOutputs(t *testing.T) {
+	b := newBench(t, "stream(0)", "stream(1)", "stream(2)", "stays")
+	c := b.dial()
+	deleted := c.Cells()[:3]
+	for range deleted {
+		c.run(0)
+		b.feed <- protocol.Event{Index: 1, Output: &protocol.Output{Kind: protocol.KindText, Text: strings.Repeat("x", deletedOutputBytes/3)}}
+		b.feed <- protocol.Event{}
+		c.await("the end", func() bool { return strings.HasPrefix(c.summary(), "done") })
+		c.edit(notebook.Edit{Op: notebook.Delete, ID: c.id(0)})
+	}
+	for _, block := range slices.Backward(deleted) {
+		c.edit(notebook.Edit{Op: notebook.Insert, ID: block.ID, Kind: block.Kind, Source: block.Source})
+	}
+	c.expectSave(protocol.Saved)
+	c.expect("- done done -")
 }
 
 func TestStoppingKeepsTheCurveSoFar(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -96,8 +95,7 @@ func (s *session) load(text string) error {
 // they are after a change of branch and back.
 func (s *session) knownBlocks(loaded *notebook.Notebook) []notebook.Block {
 	known := slices.Clone(s.notebook.Blocks)
-	latestFirst := func(a, b string) int { return s.cells[b].run - s.cells[a].run }
-	for _, id := range slices.SortedFunc(maps.Keys(s.cells), latestFirst) {
+	for _, id := range s.latestRunsFirst() {
 		last := s.cells[id].last
 		same := func(b notebook.Block) bool { return b.Kind == notebook.Cell && b.Source == last.Source }
 		if last != nil && s.notebook.Index(id) < 0 && slices.ContainsFunc(loaded.Blocks, same) && !slices.ContainsFunc(s.notebook.Blocks, same) {

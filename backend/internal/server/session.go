@@ -40,7 +40,7 @@ type session struct {
 	notebook *protocol.Original
 	disk     diskState
 
-	// cells keeps a deleted cell too, so that undoing the deletion brings its outputs back.
+	// cells keeps a deleted cell too, so that undoing the deletion brings its outputs back. See trimDeleted.
 	cells  map[string]*cell
 	params map[string]string
 	runs   int // the number of the latest run of any cell
@@ -151,7 +151,9 @@ func (s *session) attach(seat *protocol.Seat) *tab {
 func (s *session) detach(t *tab) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.tabs, t)
+	if delete(s.tabs, t); len(s.tabs) == 0 {
+		s.notebook.Forget()
+	}
 	s.lastUsed = time.Now()
 }
 
