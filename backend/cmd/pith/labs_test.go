@@ -34,7 +34,7 @@ var labs = map[string]struct {
 	lazy   string
 }{
 	"lab1-training.pith.md": {20, `def narrowed(x):
-    for channels in [4, 8, 16]:
+    for channels in [2, 4, 8]:
         x = nn.max_pool(nn.relu(nn.batch_norm(nn.conv(x, channels, 3, bias=False))), 2)
     return nn.dense(nn.relu(nn.dense(x, 16)), 10)
 small = train(build_model(narrowed, data), data, epochs=6, batch=64)`},
