@@ -139,11 +139,12 @@ func broadcast(operands ...*Array) ([]int, error) {
 		}
 		for axis, side := range operand.shape {
 			at := axis + len(shape) - len(operand.shape)
-			if side == 1 || side == shape[at] {
+			switch {
+			case side == 1 || side == shape[at]:
 				continue
-			} else if shape[at] != 1 {
+			case shape[at] != 1:
 				return nil, fmt.Errorf("the shapes %s do not match: from the last axis on, sides must be equal or 1", strings.Join(names, " and "))
-			} else if side > Limit/size {
+			case side > Limit/size:
 				return nil, fmt.Errorf("the shapes %s would make more than %d values", strings.Join(names, " and "), Limit)
 			}
 			shape[at], size = side, size*side
