@@ -137,16 +137,19 @@ func TestLabsGiveSolutionsEveryPointAndBlanksNone(t *testing.T) {
 // Another processor rounds differently, which changes a trained model about as much as another seed does.
 func TestLabBudgetsHoldForOtherSeeds(t *testing.T) {
 	if *labSeeds == 0 {
-		t.Skip("takes about a minute for each seed; give -lab-seeds")
+		t.Skip("takes about half a minute for each seed; give -lab-seeds")
 	}
-	d, measured := newDesk(t), regexp.MustCompile(`(?m)^.*% accuracy.*$`)
-	for seed := 1; seed <= *labSeeds; seed++ {
-		fresh := regexp.MustCompile(`(build_model\(.*?, data)\)`)
-		eachLab(t, func(name, text string) {
+	folder := t.TempDir()
+	fresh, measured := regexp.MustCompile(`(build_model\(.*?, data)\)`), regexp.MustCompile(`(?m)^(.*% accuracy|\w+\.weight ).*$`)
+	eachLab(t, func(name, text string) {
+		t.Run(name, func(t *testing.T) {
+			d := desk{t, folder}
 			for status, answered := range []string{text, lazily(name, text)} {
-				d.write(name, fresh.ReplaceAllString(answered, fmt.Sprintf("$1, seed=%d)", seed)))
-				t.Logf("%s, seed %d, lazy %v: %q", name, seed, status == 1, measured.FindAllString(d.pith(status, "run", name).stdout, -1))
+				for seed := 1; seed <= *labSeeds; seed++ {
+					d.write(name, fresh.ReplaceAllString(answered, fmt.Sprintf("$1, seed=%d)", seed)))
+					t.Logf("lazy %v, seed %d: %q", status == 1, seed, measured.FindAllString(d.pith(status, "run", name).stdout, -1))
+				}
 			}
 		})
-	}
+	})
 }
