@@ -8,6 +8,7 @@ import (
 	"github.com/maxence-charriere/go-app/v9/pkg/app"
 
 	"pith/backend/notebook"
+	"pith/backend/protocol"
 )
 
 // shareForm is a form in which the notebook can be downloaded.
@@ -28,6 +29,8 @@ type share struct {
 	// preparing says that a download is on its way, and failure is why the last one did not come.
 	preparing bool
 	failure   string
+	// lacks says what the last download is without.
+	lacks []string
 
 	// link is the address of the read-only link, if there is one, and loopback says that only this machine reaches it.
 	link     string
@@ -55,12 +58,18 @@ func (s *share) Render() app.UI {
 	if s.preparing {
 		label = "Preparing…"
 	}
+	var lacks []app.UI
+	for _, note := range s.lacks {
+		lacks = append(lacks, app.Li().Text(note+"."))
+	}
 	return app.Div().Class("share").Body(
 		app.Button().ID("share-button").Class("button").Attr("popovertarget", "share-menu").Body(icon("share"), app.Span().Text(label)),
 		app.Div().ID("share-menu").Class("menu").Attr("popover", "auto").Role("group").Aria("label", "Share").Body(items...),
 		s.linkDialog(),
 		shareDialog("share-failure", "The download did not work",
 			app.P().Class("refusal").Text(s.failure), app.Div().Class("actions").Body(closeShareDialog("share-failure", "Close"))),
+		shareDialog("share-lacks", "The download lacks something",
+			app.Ul().Body(lacks...), app.Div().Class("actions").Body(closeShareDialog("share-lacks", "Close"))),
 	)
 }
 
@@ -107,7 +116,7 @@ func (s *share) linkDialog() app.UI {
 // changeLink asks about the link, makes it or revokes it, and shows the dialog.
 func (s *share) changeLink(ctx app.Context, method, news string) {
 	ctx.Async(func() {
-		answer, refusal := askServer(method, s.address("link", ""), "json")
+		answer, _, refusal := askServer(method, s.address("link", ""), "json")
 		ctx.Dispatch(func(ctx app.Context) {
 			if s.news, s.refusal = "", refusal; refusal == "" {
 				s.link, s.loopback, s.news = answer.Get("url").String(), answer.Get("loopback").Bool(), news
@@ -140,13 +149,16 @@ func (s *share) copyLink() {
 func (s *share) download(ctx app.Context, form shareForm) {
 	s.preparing = true
 	ctx.Async(func() {
-		file, failure := askServer("GET", s.address(form.route, form.query), "blob")
+		file, notes, failure := askServer("GET", s.address(form.route, form.query), "blob")
 		ctx.Dispatch(func(ctx app.Context) {
 			if s.preparing, s.failure = false, failure; failure != "" {
 				ctx.Defer(func(app.Context) { showShareDialog("share-failure") })
 				return
 			}
 			offerBlob(strings.TrimSuffix(path.Base(s.Page.name), notebook.Extension)+form.ending, file)
+			if s.lacks = notes; notes != nil {
+				ctx.Defer(func(app.Context) { showShareDialog("share-lacks") })
+			}
 		})
 	})
 }
@@ -156,14 +168,14 @@ func (s *share) address(route, query string) string {
 	return (&url.URL{Path: s.Page.base + "/" + route + "/" + s.Page.name, RawQuery: query}).String()
 }
 
-// askServer returns the body of an answer, read as "json" or as a "blob", or else what went wrong. It waits, so it must
-// have a goroutine of its own.
-func askServer(method, address, as string) (body app.Value, failure string) {
+// askServer returns the body of an answer, read as "json" or as a "blob", and its notes, or else what went wrong. It
+// waits, so it must have a goroutine of its own.
+func askServer(method, address, as string) (body app.Value, notes []string, failure string) {
 	const lost = "The server does not answer. Try again once it is back."
 	options := map[string]any{"method": method, "headers": map[string]any{"Accept": "application/json"}}
 	response, ok := settled(app.Window().Call("fetch", address, options))
 	if !ok {
-		return nil, lost
+		return nil, nil, lost
 	}
 	refused := !response.Get("ok").Bool()
 	if refused {
@@ -171,11 +183,11 @@ func askServer(method, address, as string) (body app.Value, failure string) {
 	}
 	switch body, ok = settled(response.Call(as)); {
 	case !ok:
-		return nil, lost
+		return nil, nil, lost
 	case refused:
-		return nil, body.Get("title").String() + ": " + body.Get("text").String()
+		return nil, nil, body.Get("title").String() + ": " + body.Get("text").String()
 	}
-	return body, ""
+	return body, protocol.DecodeNotes(response.Get("headers").Call("get", protocol.NotesHeader).String()), ""
 }
 
 // settled waits for a promise, and reports whether it was kept.

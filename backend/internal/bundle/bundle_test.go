@@ -43,6 +43,12 @@ func zipOf(t testing.TB, files map[string]string) []byte {
 	return content.Bytes()
 }
 
+func unzipped(t testing.TB, content []byte) fs.FS {
+	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+	must(t, err)
+	return archive
+}
+
 func filesIn(t testing.TB, files fs.FS) (names []string) {
 	must(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasPrefix(name, ".pith/manifests/") {
@@ -79,7 +85,7 @@ func TestWhatGoesIntoABundle(t *testing.T) {
 		var content bytes.Buffer
 		notes, err := Write(&content, n, withData)
 		must(t, err)
-		archive, err := zip.NewReader(bytes.NewReader(content.Bytes()), int64(content.Len()))
+		archive, err := fs.Sub(unzipped(t, content.Bytes()), "n-bundle")
 		must(t, err)
 		if got, want := filesIn(t, archive), slices.Concat(always, more); !slices.Equal(got, want) {
 			t.Errorf("with data %v, the bundle holds %q, not %q", withData, got, want)
@@ -138,14 +144,17 @@ func TestARefusedBundleLeavesNothing(t *testing.T) {
 }
 
 func TestABundleThatWasZippedAgainOpens(t *testing.T) {
-	folder := t.TempDir()
-	write(t, filepath.Join(folder, "b.zip"), string(zipOf(t, map[string]string{
-		"study/" + indexName: "\uFEFF" + goodIndex, "study/n.pith.md": "# n", "__MACOSX/study/._n.pith.md": "",
-	})))
-	opened, err := Open(filepath.Join(folder, "b.zip"), folder)
-	must(t, err)
-	if text, err := os.ReadFile(filepath.Join(opened.Folder, opened.Notebook)); string(text) != "# n" {
-		t.Errorf("the notebook holds %q (%v)", text, err)
+	// As Finder, PowerShell, a folder that "Extract all" made, and bsdtar give it.
+	for _, prefix := range []string{"study/", `study\`, "study/study-bundle/", "./study/"} {
+		folder := t.TempDir()
+		write(t, filepath.Join(folder, "b.zip"), string(zipOf(t, map[string]string{
+			prefix + indexName: "\uFEFF" + goodIndex, prefix + "n.pith.md": "# n", "__MACOSX/study/._n.pith.md": "", prefix + "a/" + indexName: "",
+		})))
+		opened, err := Open(filepath.Join(folder, "b.zip"), folder)
+		text, _ := os.ReadFile(filepath.Join(opened.Folder, opened.Notebook))
+		if string(text) != "# n" {
+			t.Errorf("under %s, the notebook holds %q (%v)", prefix, text, err)
+		}
 	}
 }
 

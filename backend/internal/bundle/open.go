@@ -55,7 +55,7 @@ func Open(file, parent string) (Opened, error) {
 		return Opened{}, fmt.Errorf("cannot open %s: %w", file, err)
 	}
 
-	stem := filepath.Join(parent, strings.TrimLeft(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), ".")+"-bundle")
+	stem := filepath.Join(parent, strings.TrimLeft(strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), ".")+folderEnding)
 	opened := Opened{Folder: stem, Notebook: top.Notebook}
 	for n := 2; ; n++ {
 		if known, _ := os.ReadFile(filepath.Join(opened.Folder, originName)); string(known) == origin {
@@ -78,17 +78,18 @@ func Open(file, parent string) (Opened, error) {
 	return opened, os.Rename(inner, opened.Folder)
 }
 
-// read returns a bundle's index and the files to unpack. Somebody may have unzipped it and zipped its folder again, so
-// the index may be one level down.
+// read returns a bundle's index and the files to unpack. Somebody may have unzipped it and zipped it again, so it starts
+// wherever the outermost index is.
 func read(content io.ReaderAt, size int64) (archive *unzip.Archive, top index, err error) {
 	z, err := unzip.Open(content, size, unzip.Usual)
 	if err != nil {
 		return nil, top, err
 	}
 	prefix, found := "", (*zip.File)(nil)
-	for _, entry := range z.File {
-		if folder, name := path.Split(entry.Name); name == indexName && strings.Count(folder, "/") <= 1 && (found == nil || folder == "") {
-			prefix, found = folder, entry
+	for i, name := range unzip.Names(z) {
+		folder, name := path.Split(path.Clean(name))
+		if name == indexName && (found == nil || strings.Count(folder, "/") < strings.Count(prefix, "/")) {
+			prefix, found = folder, z.File[i]
 		}
 	}
 	if found == nil {

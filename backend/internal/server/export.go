@@ -77,9 +77,11 @@ func (s *Server) serveExport(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if _, err := write(file, n); err != nil {
+	notes, err := write(file, n)
+	if err != nil {
 		return err
 	}
+	w.Header().Set(protocol.NotesHeader, protocol.EncodeNotes(notes))
 	name := n.Title() + "." + format
 	markAsDownload(w, name)
 	http.ServeContent(w, r, name, time.Time{}, file)

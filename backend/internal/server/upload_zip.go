@@ -77,7 +77,7 @@ func describeArchive(archive *unzip.Archive, name string) (notes []string, err e
 	pictures, tables, folders := 0, 0, map[string]bool{}
 	for _, f := range archive.Files {
 		switch {
-		case f.Name == bundleMark:
+		case path.Base(f.Name) == bundleMark:
 			return nil, fmt.Errorf("%w; open it with: pith serve %s", errBundle, name)
 		case picture.HasExtension(f.Name):
 			pictures++

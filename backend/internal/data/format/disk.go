@@ -26,6 +26,8 @@ type Disk struct {
 	// Progress, if set, hears how many bytes of a file have been read.
 	Progress func(what string, done, total int64)
 	Cache    cache.Cache
+	// found, if set, hears of each file that a format takes up.
+	found func(name string)
 }
 
 // tree is the disk or an archive. Its paths are those that messages show.
@@ -123,6 +125,9 @@ func (d *Disk) file(name string) (File, error) {
 	}
 	if !info.Mode().IsRegular() {
 		return File{}, fmt.Errorf("%s is not a plain file", name)
+	}
+	if d.found != nil {
+		d.found(name)
 	}
 	return File{Name: name, Size: info.Size(), place: place, modified: info.ModTime().UnixNano()}, nil
 }
