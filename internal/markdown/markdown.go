@@ -29,13 +29,18 @@ type Renderer struct {
 	markdown goldmark.Markdown
 	policy   *bluemonday.Policy
 	links    fileLinks
+	// ids renames the places in the prose, and the links to them.
+	ids *strings.Replacer
 }
 
 // New returns a Renderer that finds relative images and links in folder, under the route files. Other images show
 // their alternative text, because the page loads nothing from outside.
 func New(files, folder string) *Renderer {
 	locate := func(name string) url.URL { return url.URL{Path: files + path.Join("/", folder, name)} }
-	return newRenderer(locate, locate)
+	r := newRenderer(locate, locate)
+	// A heading such as "Keys" must not take the ID of a part of the page. In sanitized HTML, only attributes have bare quotes.
+	r.ids = strings.NewReplacer(` id="`, ` id="prose-`, ` href="#`, ` href="#prose-`)
+	return r
 }
 
 // Offline returns a Renderer for a page that stands alone. picture gives the data URL of a relative image, or nothing.
@@ -64,6 +69,7 @@ type locator func(name string) url.URL
 func newRenderer(image, download locator) *Renderer {
 	policy := bluemonday.UGCPolicy()
 	policy.AllowElements("kbd")
+	policy.AllowAttrs("id").OnElements("h1", "h2", "h3", "h4", "h5", "h6")
 	policy.AllowAttrs("start").Matching(regexp.MustCompile(`^\d+$`)).OnElements("ol")
 	policy.AddTargetBlankToFullyQualifiedLinks(true)
 	policy.AllowDataURIImages()
@@ -76,7 +82,7 @@ func newRenderer(image, download locator) *Renderer {
 			*source = url.URL{Scheme: "data", Opaque: ","}
 		}
 	})
-	return &Renderer{policy: policy, links: fileLinks(download), markdown: goldmark.New(
+	return &Renderer{policy: policy, ids: strings.NewReplacer(), links: fileLinks(download), markdown: goldmark.New(
 		goldmark.WithParser(parser.NewParser(parser.WithBlockParsers(notebook.BlockParsers()...),
 			parser.WithInlineParsers(parser.DefaultInlineParsers()...), parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...))),
 		goldmark.WithExtensions(extension.Strikethrough, extension.Linkify,
@@ -108,14 +114,14 @@ func (r *Renderer) HTML(source string) string {
 	if err := r.convert([]byte(source), &unsafe); err != nil {
 		return "<p><em>Shown as plain text: " + html.EscapeString(err.Error()) + ".</em></p><pre>" + html.EscapeString(source) + "</pre>"
 	}
-	return r.policy.Sanitize(unsafe.String())
+	return r.ids.Replace(r.policy.Sanitize(unsafe.String()))
 }
 
 func (r *Renderer) convert(source []byte, unsafe *bytes.Buffer) error {
 	if err := affordable(source); err != nil {
 		return err
 	}
-	document := r.markdown.Parser().Parse(text.NewReader(source))
+	document := r.markdown.Parser().Parse(text.NewReader(source), parser.WithContext(parser.NewContext(parser.WithIDs(anchors{}))))
 	if addressBytes(document) > mostAddresses {
 		return errAddresses
 	}

@@ -9,13 +9,16 @@ import (
 func TestHTML(t *testing.T) {
 	r := New("/base/files", "labs")
 	for source, want := range map[string]string{
-		"# A *b* `<c>`":                         `<h1 id="a-b-c">A <em>b</em> <code>&lt;c&gt;</code></h1>`,
+		"# A *b* `<c>`":                         `<h1 id="prose-a-b-c">A <em>b</em> <code>&lt;c&gt;</code></h1>`,
 		"|a|\n|-:|\n|1|":                        `<td align="right">1</td>`,
+		"<p id=keys>a id=\"b\"</p>":             `<p id="prose-keys">a id=&#34;b&#34;</p>`,
+		"# Größe, in_bytes":                     `id="prose-größe-in_bytes"`,
+		"# 数据\n# 数据":                            `id="prose-数据-1"`,
 		"3. third":                              `<ol start="3">`,
 		"x<sub>1</sub>":                         "x<sub>1</sub>",
 		"[a](next.pith.md)":                     `href="next.pith.md"`,
 		"[a](<out/é 1.csv>)":                    `href="/base/files/labs/out/%C3%A9%201.csv"`,
-		"[a](#train)":                           `href="#train"`,
+		"[a](#train)":                           `href="#prose-train"`,
 		"[a](https://example.org)":              `target="_blank"`,
 		"![a](<my cat.png>)":                    `src="/base/files/labs/my%20cat.png"`,
 		"![a](../../../x.png)":                  `src="/base/files/x.png"`,
