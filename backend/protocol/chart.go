@@ -14,6 +14,8 @@ type Chart struct {
 	Label string `json:"label,omitempty"`
 	// Range, if set, holds the lowest and highest x that a quantizer keeps, which a histogram marks.
 	Range []float64 `json:"range,omitempty"`
+	// BinWidth, if set, is that of a histogram's bins. One bin alone could not tell it.
+	BinWidth float64 `json:"bin_width,omitempty"`
 	// Where, if set, keeps only the rows whose By column has this text, so that one table can feed many charts.
 	Where string `json:"where,omitempty"`
 	// Spread, if set, draws the rows of a series that share an x as their mean, with that spread around it.

@@ -92,6 +92,8 @@ func (f *figure) barWidth(s *series) float64 {
 		return 0
 	case f.named || n == 0:
 		return 1
+	case f.BinWidth > 0 && drawable(f.BinWidth):
+		return f.BinWidth
 	case s.x[n-1] > s.x[0]:
 		return (s.x[n-1] - s.x[0]) / float64(n-1)
 	}

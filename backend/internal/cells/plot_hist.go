@@ -74,6 +74,6 @@ func runHist(c *cell, a arguments) (any, error) {
 	}
 	return &plotValue{table: newTableBuilder(centres, counts).Table, charts: []protocol.Chart{{
 		Title: cmp.Or(get[string](a, "title"), "Histogram of "+count(len(finite))+" values"),
-		Form:  protocol.FormHistogram, X: centres.Name, Y: []string{counts.Name}, Range: marked, Log: get[bool](a, "log"),
+		Form:  protocol.FormHistogram, X: centres.Name, Y: []string{counts.Name}, BinWidth: width, Range: marked, Log: get[bool](a, "log"),
 	}}}, nil
 }

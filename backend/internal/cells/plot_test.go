@@ -113,6 +113,7 @@ func TestHist(t *testing.T) {
 		`hist([2.5, 2.5]).table.rows`:                                  `[{"value": 2.5, "count": 2}]`,
 		`sum(hist(fresh.weights["fc1.weight"]).table["count"]) // 120`: "400",
 	})
+	b.draws(`hist([0.5, 30, 90.5], bins=1)`, "10", "90") // Its one bar reaches over all the values.
 	b.draws(`hist([1, 2, 9, math.nan, -math.inf], range=[0, 2])`, "Histogram of 3 values", "Range: 0 to 2")
 	if notes := b.shown(protocol.KindNote); !strings.Contains(notes, "2 of the 5 values are NaN or infinite") || !strings.Contains(notes, "1 of the 3 values are outside") {
 		t.Errorf("the notes are %q", notes)
