@@ -13,10 +13,10 @@ import (
 // pairTime is how long the first key of a pair waits for the second.
 const pairTime = 1500 * time.Millisecond
 
-// keyPress is a key, as keyName writes it, and when it was pressed.
+// keyPress is a key, as keyName writes it, and when it was pressed. A busy page may hear of it much later.
 type keyPress struct {
 	name string
-	at   time.Time
+	at   time.Duration
 }
 
 // keyName writes a key as the table of shortcuts does, with Mod for both Ctrl and Cmd. Shift is left out where it
@@ -65,12 +65,13 @@ func (p *page) keyDown(event app.Value) bool {
 	if p.focus != "" { // The key was meant for an editor that is about to be drawn.
 		return false
 	}
-	if is("repeat") || time.Since(earlier.at) > pairTime {
+	now := time.Duration(event.Get("timeStamp").Float() * float64(time.Millisecond))
+	if is("repeat") || now-earlier.at > pairTime {
 		earlier.name = ""
 	}
 	s, found := shortcutFor(earlier.name, name)
 	if !found {
-		p.lastKey = keyPress{name, time.Now()}
+		p.lastKey = keyPress{name, now}
 	}
 	if !s.applies(p) {
 		return false

@@ -16,32 +16,10 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
-
-	"pith/backend/internal/testenv"
 )
 
 // patience only ends a step that would otherwise hang.
 const patience = 2 * time.Minute
-
-// startBrowser starts Chromium with a profile of its own.
-func startBrowser(t testing.TB) context.Context {
-	t.Helper()
-	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(testenv.Program(t, "PITH_TEST_CHROMIUM", "chromium", "chromium-browser", "google-chrome")),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-background-networking", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-sync", true),
-		chromedp.Flag("disable-quic", true),
-		chromedp.WSURLReadTimeout(patience),
-	)
-	allocator, cancel := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(cancel)
-	browser, cancel := chromedp.NewContext(allocator)
-	t.Cleanup(cancel)
-	must(t, chromedp.Do(browser))
-	return browser
-}
 
 // tab is a page of the browser. When it closes, the test fails if the page logged an error or called another host.
 type tab struct {
@@ -131,41 +109,58 @@ func value[T any](p *tab, expression string) T {
 	return v
 }
 
+// eventually reports whether something comes true in time. It looks less often as it waits, since each look takes the
+// processor from what it waits for.
+func eventually(met func() bool) bool {
+	for began := time.Now(); !met(); time.Sleep(min(10*time.Millisecond+time.Since(began)/8, 200*time.Millisecond)) {
+		if time.Since(began) > patience {
+			return false
+		}
+	}
+	return true
+}
+
 // await waits until a JavaScript expression is true. It may throw meanwhile, and the page may be loading.
 func (p *tab) await(format string, args ...any) {
 	p.Helper()
 	condition := fmt.Sprintf(format, args...)
-	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
-		met, err := evaluate[bool](p, "Boolean("+condition+")")
-		if met {
-			return
-		}
-		if time.Now().After(deadline) {
-			p.screenshot("failure")
-			p.Fatalf("never true: %s (%v). The page says:\n%s", condition, err, value[string](p, "document.body.innerText"))
-		}
+	var err error
+	if !eventually(func() (met bool) {
+		met, err = evaluate[bool](p, "Boolean("+condition+")")
+		return met
+	}) {
+		p.screenshot("failure")
+		p.Fatalf("never true: %s (%v). The page says:\n%s", condition, err, value[string](p, "document.body.innerText"))
 	}
 }
 
-// click moves the mouse to the element that an expression gives, once there is one, and clicks.
+// click moves the mouse to the element that an expression gives, once there is one and it stands still, and clicks.
 func (p *tab) click(element string, options ...chromedp.MouseOption) {
 	p.Helper()
 	p.await("%s", element)
 	// As for a person, it has been painted by then: a menu gets its place in its first frame.
 	value[bool](p, `!(window.painted = document.hidden, requestAnimationFrame(() => setTimeout(() => window.painted = true)))`)
 	p.await("window.painted !== false && (%s)", element)
-	at := value[[]float64](p, `[`+element+`].flatMap((e) => {
+	// A block's tools take clicks only once the pointer is over the block, so it goes by way of that one's corner.
+	way := `[` + element + `].flatMap((e) => {
 		if (!e.closest(".top")) e.scrollIntoView({block: "center"});
-		const box = e.getBoundingClientRect();
-		return [box.x + box.width / 2, box.y + box.height / 2];
-	})`)
-	// A block's tools take clicks only once the pointer is over the block.
-	near := value[[]float64](p, `[(`+element+`).closest(".block") ?? `+element+`].flatMap((e) => {
-		const box = e.getBoundingClientRect();
-		return [box.x + 2, Math.max(0, box.y + 12)];
-	})`)
-	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, near[0], near[1]))
-	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]), chromedp.MouseClickXY(at[0], at[1], options...))
+		const [near, box] = [e.closest(".block") ?? e, e].map((e) => e.getBoundingClientRect());
+		return [near.x + 2, Math.max(0, near.y + 12), box.x + box.width / 2, box.y + box.height / 2];
+	})`
+	var last []float64
+	if !eventually(func() bool {
+		p.await("%s", element)
+		at, err := evaluate[[]float64](p, way)
+		if err != nil {
+			return false
+		}
+		p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]), chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[2], at[3]))
+		last, err = evaluate[[]float64](p, way)
+		return err == nil && slices.Equal(at, last)
+	}) {
+		p.Fatalf("%s never stood still", element)
+	}
+	p.do(chromedp.MouseClickXY(last[2], last[3], options...))
 }
 
 func (p *tab) press(name string) {

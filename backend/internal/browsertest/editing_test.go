@@ -102,7 +102,7 @@ func TestEditing(t *testing.T) {
 
 func TestControlsAndOutputs(t *testing.T) {
 	chromium := startBrowser(t)
-	s := serveNotebook(t, "# Outputs\n\n[Top](#outputs)\n\n"+cells(
+	s := serveNotebook(t, "# Outputs\n\n[Top](#outputs)\n\n## Keys\n\n## Block menu\n\n"+cells(
 		strings.Join([]string{
 			`n = param("n", 3, min=1, max=9)`, `arch = param("arch", "b", choices=["a", "b", "c"])`,
 			`flip = param("flip", False)`, `name = param("name", "x")`, `rate = param("rate", 0.5)`,
@@ -129,7 +129,13 @@ func TestControlsAndOutputs(t *testing.T) {
 	p.press("Run all")
 	p.await(`text(".printed") === "<b> 7 c True a b 0.5" && all(".block.cell.done:not(.stale)").length === 4`)
 	p.press("Top") // The page goes on working after a link within it.
-	p.await(`location.hash === "#outputs" && document.querySelector(":target")?.tagName === "H1"`)
+	p.await(`location.hash === "#prose-outputs" && document.querySelector(":target")?.tagName === "H1"`)
+	p.keys("?") // A heading does not pass for the part of the page that has its name.
+	p.await(`all("dialog").length === 1`)
+	p.keys("Escape")
+	p.click(`cell(0).querySelector("[popovertarget=block-menu]")`)
+	p.await(`button("Cut")`)
+	p.keys("Escape")
 	p.press("n = 7")
 	p.await(`all("input[type=number]")[0].value === "3" && all(".block.stale").length === 2`)
 }

@@ -1,6 +1,8 @@
 package browsertest
 
 import (
+	"archive/zip"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -8,6 +10,13 @@ import (
 
 	"github.com/chromedp/chromedp"
 )
+
+// share chooses an item of the Share menu.
+func (p *tab) share(label string) {
+	p.Helper()
+	p.press("Share")
+	p.click(fmt.Sprintf(`all("#share-menu button").find((b) => b.querySelector("span span").textContent === %q)`, label))
+}
 
 func TestANotebookLeavesAsAPageAndAsABundle(t *testing.T) {
 	const class = `<img src=x onerror=alert(1)>`
@@ -24,18 +33,14 @@ func TestANotebookLeavesAsAPageAndAsABundle(t *testing.T) {
 		must(t, os.WriteFile(file, content, 0o666))
 		return file
 	}
-	page := save("page.html", func() {
-		p.press("Share")
-		p.click(`all("#share-menu button").find((b) => b.innerText.startsWith("HTML page"))`)
-	})
+	page := save("page.html", func() { p.share("HTML page") })
 	bundle := save("study.zip", func() {
 		p.await(`button("Share")`)
 		value[any](p, `button("Share").focus() ?? null`)
 		p.keys("Enter")
-		p.await(`all("#share-menu button:enabled").length > 1`)
-		for !value[bool](p, `document.activeElement.innerText.startsWith("Bundle\n")`) {
-			p.keys("Tab")
-		}
+		p.await(`document.activeElement.innerText.startsWith("HTML page")`)
+		p.keys("Tab")
+		p.await(`document.activeElement.innerText.startsWith("Bundle\n")`)
 		p.keys("Enter")
 	})
 
@@ -55,4 +60,31 @@ func TestANotebookLeavesAsAPageAndAsABundle(t *testing.T) {
 	}
 	p.press("Run all")
 	p.await(`/train: a stored result/.test(cell(0).textContent) && all(".block.cell.done").length === 2`)
+}
+
+func TestABundleWithItsDataRunsElsewhere(t *testing.T) {
+	chromium := startBrowser(t)
+	s := serveNotebook(t, cells(`data = load_data("pets")`+"\n"+`m = train(build_model(lambda x: nn.dense(nn.flatten(x), 2), data), data)`))
+	pets, err := zip.OpenReader(homePets(t))
+	must(t, err)
+	defer pets.Close()
+	must(t, os.CopyFS(s.folder, pets))
+	p := openTab(chromium, t, s.address)
+	p.press("Run all")
+	p.await(`cell(0).matches(".done")`)
+
+	p.download(func() { p.share("Bundle") })
+	p.await(`/^pets is left out.*with its data/.test(text("#share-lacks li"))`)
+	p.checkLabels()
+	p.screenshot("share-lacks")
+	p.press("Close")
+	_, content := p.download(func() { p.share("Bundle with its data") })
+	p.await(`button("Share") && !document.querySelector("#share-lacks li") && !all("dialog").length`)
+	p.close()
+
+	bundle := filepath.Join(t.TempDir(), "study.zip")
+	must(t, os.WriteFile(bundle, content, 0o666))
+	p = openTab(chromium, t, serve(t, bundle).address)
+	p.press("Run all")
+	p.await(`/train: a stored result/.test(cell(0).textContent) && cell(0).matches(".done")`)
 }

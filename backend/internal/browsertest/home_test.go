@@ -171,10 +171,6 @@ func TestTheShareMenu(t *testing.T) {
 	text := "# Shown\n\n" + cells(`export(table([{"x": 6 * 7}]), "answer.csv")`)
 	s := serveNotebook(t, text, "--base-path", "/lab")
 	owner := homeTab(chromium, t, s.address)
-	choose := func(label string) {
-		owner.press("Share")
-		owner.click(fmt.Sprintf(`all("#share-menu button").find((b) => b.querySelector("span span").textContent === %q)`, label))
-	}
 	owner.press("Share")
 	owner.await(`document.activeElement.closest("#share-menu")`)
 	owner.screenshot("share-menu")
@@ -207,18 +203,18 @@ func TestTheShareMenu(t *testing.T) {
 	for label, want := range map[string]struct{ name, holds string }{
 		"HTML page": {"my notes.html", "Shown</h1>"}, "Bundle": {"my notes.zip", "pith-bundle.json"}, "Notebook file": {"my notes.pith.md", text},
 	} {
-		if name, content := owner.download(func() { choose(label) }); name != want.name || !strings.Contains(string(content), want.holds) {
+		if name, content := owner.download(func() { owner.share(label) }); name != want.name || !strings.Contains(string(content), want.holds) {
 			t.Errorf("%s gives %s, of %d bytes", label, name, len(content))
 		}
 	}
 
-	choose("Read-only link…")
+	owner.share("Read-only link…")
 	owner.press("Revoke link")
 	owner.await(`button("Create link")`)
 	reader.await(`/revoked/.test(text(".banner"))`)
 
 	owner.press("Done")
 	must(t, os.Remove(filepath.Join(s.folder, "my notes.pith.md")))
-	choose("Notebook file")
+	owner.share("Notebook file")
 	owner.await(`/There is no my notes.pith.md/.test(text("#share-failure"))`)
 }

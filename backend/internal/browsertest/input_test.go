@@ -20,11 +20,13 @@ var (
 )
 
 // keys presses keys such as "a", "Shift-Enter" and "Ctrl-Space" in turn. As on a keyboard, and unlike
-// chromedp.KeyEvent, a key types nothing if the page prevents that.
+// chromedp.KeyEvent, a key types nothing if the page prevents that. They bear one time, so a pair such as "d", "d"
+// holds however slowly it arrives.
 func (p *tab) keys(names ...string) {
 	p.Helper()
+	pressed := input.TimeSinceEpoch(float64(time.Now().UnixMicro()) / 1e6)
 	for _, name := range names {
-		event := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown}
+		event := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Timestamp: pressed}
 		for {
 			modifier, rest, _ := strings.Cut(name, "-")
 			if modifiers[modifier] == 0 {
@@ -70,20 +72,22 @@ func (p *tab) download(act func()) (name string, content []byte) {
 	p.Helper()
 	folder := p.TempDir()
 	_, err := chromedp.CallBrowser(p.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
-		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: folder,
+		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: folder, BrowserContextID: chromedp.FromContext(p.ctx).BrowserContextID,
 	})
 	must(p.TB, err)
 	act()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
+	if !eventually(func() bool {
 		entries, _ := os.ReadDir(folder)
-		if len(entries) == 1 && !strings.HasSuffix(entries[0].Name(), ".crdownload") && !strings.HasPrefix(entries[0].Name(), ".") {
-			if content, err = os.ReadFile(filepath.Join(folder, entries[0].Name())); err == nil && len(content) > 0 {
-				return entries[0].Name(), content
-			}
+		if len(entries) != 1 {
+			return false
 		}
+		name = entries[0].Name()
+		content, err = os.ReadFile(filepath.Join(folder, name))
+		return err == nil && len(content) > 0 && !strings.HasSuffix(name, ".crdownload") && !strings.HasPrefix(name, ".")
+	}) {
+		p.Fatal("nothing was downloaded")
 	}
-	p.Fatal("nothing was downloaded")
-	return "", nil
+	return name, content
 }
 
 // checkLabels fails if a control or a picture that can be seen has no name for a screen reader to say.

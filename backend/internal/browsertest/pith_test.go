@@ -35,6 +35,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(buildFolder)
 	m.Run()
+	stopChromium()
 }
 
 // program builds pith with a fresh page. An overlay puts the page in static/built, so the source tree is not written.

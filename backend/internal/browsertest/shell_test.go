@@ -93,7 +93,8 @@ func TestBlocksByKeysAndByMouse(t *testing.T) {
 	p.keys("d", "d", "o")
 	p.await(`text(".unfold") === "Show 1 folded output" && !text(".printed")`)
 	p.keys("0", "0")
-	p.await(`/Freeing/.test(text(".toast")) && !text(".memory")`)
+	p.await(`/Freeing/.test(text(".toast"))`) // The notice goes by itself, so nothing else may be waited for with it.
+	p.await(`!text(".memory")`)
 	p.keys("?", "x")
 	p.await(`/Merge with the block below\s+Shift\s*M/.test(text("dialog"))`)
 	p.checkLabels()

@@ -62,7 +62,8 @@ func BenchmarkOpen(b *testing.B) {
 			first.close()
 			var times []float64
 			for b.Loop() {
-				browser := startBrowser(b)
+				browser, stop := launchChromium(b)
+				b.Cleanup(stop)
 				p := &tab{TB: b, ctx: browser}
 				p.do(chromedp.EmulateViewport(1280, 860))
 				_, err := chromedp.Call(p.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: `

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/page"
@@ -48,10 +47,8 @@ func (p *tab) typeAt(cell int, key, text string) {
 
 func (s *served) awaitFile(want string) {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); s.read("my notes.pith.md") != want; time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.t.Fatalf("the file holds %q, not %q", s.read("my notes.pith.md"), want)
-		}
+	if !eventually(func() bool { return s.read("my notes.pith.md") == want }) {
+		s.t.Fatalf("the file holds %q, not %q", s.read("my notes.pith.md"), want)
 	}
 }
 

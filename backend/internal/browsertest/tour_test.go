@@ -1,16 +1,10 @@
 package browsertest
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/chromedp/cdproto/browser"
-	"github.com/chromedp/chromedp"
 
 	"pith/notebooks"
 )
@@ -61,19 +55,9 @@ func TestTheTour(t *testing.T) {
 		t.Errorf("the table is %q", table)
 	}
 
-	downloads := t.TempDir()
-	_, err := chromedp.CallBrowser(p.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
-		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: downloads,
-	})
-	must(t, err)
-	p.click(`all("a[download]")[0]`)
 	exported := s.read("lenet-int8.onnx")
-	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
-		if got, _ := os.ReadFile(filepath.Join(downloads, "lenet-int8.onnx")); string(got) == exported {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatalf("%d bytes were downloaded, of %d", len(got), len(exported))
-		}
+	if name, got := p.download(func() { p.click(`all("a[download]")[0]`) }); name != "lenet-int8.onnx" || string(got) != exported {
+		t.Fatalf("%d bytes were downloaded as %s, of %d", len(got), name, len(exported))
 	}
 	if float64(len(exported)) != number(2, "bytes") {
 		t.Errorf("the file has %d bytes, and the table is %q", len(exported), table)

@@ -1,0 +1,65 @@
+package browsertest
+
+import (
+	"context"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/chromedp/cdproto/target"
+	"github.com/chromedp/chromedp"
+
+	"pith/backend/internal/testenv"
+)
+
+// unneeded lists the features that chromedp turns off, and those that give each window processes that no page uses.
+const unneeded = "Translate,BlinkGenPropertyTrees,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI"
+
+// launchChromium starts Chromium with a profile of its own.
+func launchChromium(t testing.TB) (browser context.Context, stop func()) {
+	t.Helper()
+	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
+		chromedp.ExecPath(testenv.Program(t, "PITH_TEST_CHROMIUM", "chromium", "chromium-browser", "google-chrome")),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-features", unneeded),
+		chromedp.Flag("disable-quic", true),
+		chromedp.WSURLReadTimeout(patience),
+	)
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	browser, cancel := chromedp.NewContext(allocator)
+	stop = func() {
+		cancel()
+		release()
+	}
+	if err := chromedp.Do(browser); err != nil {
+		stop()
+		t.Fatal(err)
+	}
+	return browser, stop
+}
+
+// sharedChromium serves all the tests, since starting one costs more than most of them do. TestMain stops it.
+var (
+	sharedChromium context.Context
+	stopChromium   = func() {}
+)
+
+// startBrowser returns a browser whose cookies, storage, cache and downloads are its own.
+func startBrowser(t testing.TB) context.Context {
+	t.Helper()
+	if sharedChromium == nil || sharedChromium.Err() != nil {
+		stopChromium()
+		sharedChromium, stopChromium = launchChromium(t)
+	}
+	shared := sharedChromium
+	made, err := chromedp.CallBrowser(shared, target.CreateBrowserContext, target.CreateBrowserContextParams{})
+	must(t, err)
+	browser, cancel := chromedp.NewContext(shared, chromedp.WithExistingBrowserContext(made.BrowserContextID))
+	t.Cleanup(func() {
+		cancel()
+		_, err := chromedp.CallBrowser(shared, target.DisposeBrowserContext, target.DisposeBrowserContextParams{BrowserContextID: made.BrowserContextID})
+		must(t, err)
+	})
+	return browser
+}
