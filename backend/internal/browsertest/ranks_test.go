@@ -17,6 +17,6 @@ train(build_model("lenet", data), data, epochs=10000, devices=2, seed=param("see
 		grown := func(o protocol.Output) bool { return o.Kind == protocol.KindChart && o.Table.Rows() > 2 }
 		return p.cell(0).Status != protocol.Running || slices.ContainsFunc(p.Outputs[p.Cells()[0].ID], grown)
 	})
-	p.send(protocol.Command{Action: protocol.ActionInterrupt})
+	p.Send(protocol.Command{Action: protocol.ActionInterrupt})
 	p.finish(0, protocol.Interrupted)
 }
