@@ -19,6 +19,12 @@ type Group interface {
 	AllGather(all []byte) Exchange
 }
 
+// Watcher is a Group that notices a lost rank even between its exchanges. A Joiner's own way between the ranks may not.
+type Watcher interface {
+	// Err says why the group can exchange nothing more, or is nil. Any goroutine may call it.
+	Err() error
+}
+
 // Merge is how the ranks' values become one.
 type Merge int
 

@@ -11,6 +11,7 @@ import (
 
 	"pith/kernels"
 	"pith/kernels/cuda/internal/capture"
+	"pith/kernels/cuda/internal/nccl"
 	"pith/kernels/cuda/internal/schedule"
 	"pith/kernels/cuda/internal/source"
 )
@@ -29,6 +30,8 @@ type builder struct {
 	launches []func() error
 	used     int // bytes of the workspace
 
+	// comm is what the collectives so far use, if there are any.
+	comm *nccl.Comm
 	// launched counts the launches of all ops so far.
 	launched int
 	// lookups find the kernels of all launches so far, once their modules have been compiled.
@@ -99,7 +102,7 @@ func (b *builder) lower(op kernels.Op) {
 	case *kernels.Tick:
 		b.launch(scalar(source.Step, kernels.F32), "tick", line(warp), o.Scores.Shape[0], o.Scores, o.Clock, o.Log)
 	default:
-		if !b.lowerGeneral(op) && !b.lowerAugment(op) && !b.lowerOptim(op) && !b.lowerFake(op) {
+		if !b.lowerGeneral(op) && !b.lowerAugment(op) && !b.lowerOptim(op) && !b.lowerFake(op) && !b.lowerShared(op) {
 			b.fail(fmt.Errorf("the CUDA device has no op %T", op))
 		}
 	}

@@ -15,10 +15,13 @@ type Count struct {
 	// Outside is the bytes that are read and written besides the three tensors of each convolution and of its gradients.
 	// An operand counts once, even if a kernel finds it in a cache. Partial sums, which stay there, do not count.
 	Outside int64
-	// Launches counts each run of one of Pith's kernels or of a cuDNN engine, which may have several kernels.
+	// Launches counts each run of one of Pith's kernels, of a collective or of a cuDNN engine, which may have several kernels.
 	Launches int
 	// FilterGradients counts those ops, and Overlapped the ones that the main stream does not wait for until the next is due.
 	FilterGradients, Overlapped int
+	// Sent is the bytes that the rank brings to collectives. SentEarly is the part of them that is started before the last
+	// convolution, and that the main stream does not wait for until after it.
+	Sent, SentEarly int64
 }
 
 // Counter is a device that needs no GPU and runs nothing. It has the traits of an sm_90 card, so the engine gives it
@@ -66,11 +69,19 @@ func (*nothing) Free()                   {}
 
 func (t thresholds) count(ops []kernels.Op) (c Count) {
 	running := schedule.None
+	sent := make([]int64, len(ops)) // by the end of each op
+	var awaited int64
 	for i, slot := range schedule.Plan(ops) {
 		t.add(&c, ops[i])
+		if after := slot.After[schedule.Exchange]; after != schedule.None && slot.Stream == schedule.Main {
+			awaited = sent[after]
+		}
+		if sent[i] = c.Sent; kernels.WorkOf(ops[i]).MACs > 0 {
+			c.SentEarly = c.Sent - awaited
+		}
 		if slot.Stream == schedule.Side {
 			c.FilterGradients, c.Overlapped, running = c.FilterGradients+1, c.Overlapped+1, i
-		} else if running != schedule.None && slot.After == running {
+		} else if running != schedule.None && slot.Stream == schedule.Main && slot.After[schedule.Side] == running {
 			c.Overlapped--
 		}
 	}
@@ -99,6 +110,9 @@ func (t thresholds) add(c *Count, op kernels.Op) {
 			again(o.DX)
 		}
 	case *kernels.ConvGradFilter:
+	case kernels.Collective:
+		reads, _ := o.Operands()
+		c.Sent += size(reads[0])
 	case *kernels.IntConv:
 		if c.Pass += size(o.Y); o.Then != nil {
 			c.Outside += size(o.Then.B)
@@ -118,6 +132,8 @@ func laterLaunches(op kernels.Op) int {
 		return 2
 	case *kernels.Adam, *kernels.Accumulate, *kernels.Precondition, *kernels.Tie:
 		return 1
+	case *kernels.AdaSum:
+		return 2*adaSumRounds(o) - 1
 	case *kernels.Observe:
 		if o.X.Len() > smallPeak {
 			return 1

@@ -5,6 +5,7 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"time"
 	"unsafe"
 
 	"gorgonia.org/cu"
@@ -13,6 +14,7 @@ import (
 	"pith/kernels/cuda/internal/cache"
 	"pith/kernels/cuda/internal/capture"
 	"pith/kernels/cuda/internal/cudnn"
+	"pith/kernels/cuda/internal/nccl"
 	"pith/kernels/cuda/internal/nvrtc"
 	"pith/kernels/cuda/internal/schedule"
 	"pith/kernels/cuda/internal/source"
@@ -29,6 +31,14 @@ type device struct {
 	compiler *nvrtc.Compiler
 	cudnn    *cudnn.Library
 
+	// findNCCL is called only when the device joins a group. patience is how long it then waits for other ranks.
+	findNCCL func() (*nccl.Library, error)
+	patience time.Duration
+	// comm connects the group. exchanging is set to it from the start of a program with collectives until that is known
+	// to have ended well.
+	comm, exchanging *nccl.Comm
+
+	context  cu.CUContext
 	retained bool // whether the device holds the GPU's context
 	streams  [schedule.Streams]stream
 	tickets  *kernels.Tensor // counters for the folds of table.cuh, which leave them at zero
@@ -63,7 +73,7 @@ func open(index int) (*device, error) {
 		return nil, err
 	}
 	d := &device{
-		gpu: g, thread: startThread(), policy: defaultPolicy(g), cache: cache.Default(),
+		gpu: g, thread: startThread(), policy: defaultPolicy(g), cache: cache.Default(), findNCCL: findNCCL, patience: 10 * time.Minute,
 		modules: map[source.Module]*module{}, stages: map[*stage]bool{}, chosen: map[string]choice{},
 		buffers: map[*buffer]bool{}, programs: map[*program]bool{},
 	}
@@ -84,18 +94,20 @@ func (d *device) start() (err error) {
 	if d.cudnn, err = findCuDNN(); err != nil {
 		return err
 	}
-	context, err := d.RetainPrimaryCtx()
-	if err != nil {
+	if d.context, err = d.RetainPrimaryCtx(); err != nil {
 		return failure("use the GPU", err)
 	}
 	d.retained = true
-	if err := cu.SetCurrentContext(context); err != nil {
+	if err := cu.SetCurrentContext(d.context); err != nil {
 		return failure("use the GPU", err)
 	}
 	for i := range d.streams {
 		s := &d.streams[i]
 		if s.Stream, err = cu.MakeStream(cu.NonBlocking); err != nil {
 			return failure("create a stream", err)
+		}
+		if i == schedule.Exchange { // it has no convolutions
+			continue
 		}
 		if s.handle, err = d.cudnn.NewHandle(s.raw()); err != nil {
 			return err
@@ -120,7 +132,13 @@ func (d *device) Traits() kernels.Traits {
 
 func (d *device) Wait() error { return d.thread.do(d.wait) }
 
-func (d *device) wait() error { return failure("finish its work", cu.Synchronize()) }
+func (d *device) wait() error {
+	err := d.await(func() error { return failure("finish its work", cu.Synchronize()) })
+	if err == nil {
+		d.exchanging = nil
+	}
+	return err
+}
 
 func (d *device) Close() error {
 	defer d.thread.stop()
@@ -138,6 +156,9 @@ func (d *device) close() error {
 	err := d.wait()
 	for p := range d.programs {
 		p.free()
+	}
+	if d.comm != nil {
+		d.comm.Close()
 	}
 	for b := range d.buffers {
 		b.free()

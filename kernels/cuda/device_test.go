@@ -13,6 +13,7 @@ import (
 	"gorgonia.org/cu"
 
 	"pith/kernels"
+	"pith/kernels/cuda/cudatest"
 	"pith/kernels/cuda/internal/cache"
 	"pith/kernels/devicetest"
 	"pith/kernels/reference"
@@ -28,6 +29,11 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(folder)
 	shared = cache.Cache(folder)
+	if cudatest.Emulated() {
+		if err := loadStandIn(folder); err != nil {
+			panic(err)
+		}
+	}
 	m.Run()
 }
 

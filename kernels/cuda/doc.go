@@ -8,5 +8,6 @@
 //
 // Read the files in this order: device.go and memory.go for what a device owns, program.go and builder.go for the
 // path from ops to a graph, grids.go for how kernels are laid over tensors, then conv.go, intconv.go,
-// intcores.go and choose.go for convolutions. count.go works out what a program asks of a GPU without having one.
+// intcores.go and choose.go for convolutions, and ranks.go for training on several GPUs through NCCL.
+// count.go works out what a program asks of a GPU without having one.
 package cuda

@@ -13,6 +13,7 @@ import (
 	"pith/kernels/cuda/internal/cache"
 	"pith/kernels/cuda/internal/capture"
 	"pith/kernels/cuda/internal/cudnn"
+	"pith/kernels/cuda/internal/nccl"
 	"pith/kernels/cuda/internal/nvrtc"
 )
 
@@ -86,6 +87,16 @@ func findCuDNN() (*cudnn.Library, error) {
 	return lib, advise(err, fmt.Sprint("nvidia-cudnn-cu", major), fmt.Sprint("cudnn=9 cuda-version=", major))
 }
 
+// findNCCL loads NCCL, which one GPU alone does without.
+func findNCCL() (*nccl.Library, error) {
+	lib, err := nccl.Find()
+	if err != nil {
+		err = fmt.Errorf("training on several GPUs needs NCCL, but %w", err)
+	}
+	major := max(driverCUDA(), 12)
+	return lib, advise(err, fmt.Sprint("nvidia-nccl-cu", major), fmt.Sprint("nccl cuda-version=", major))
+}
+
 // advise adds how to install a library to the error that it is missing.
 func advise(err error, pip, conda string) error {
 	if err == nil {
@@ -123,6 +134,8 @@ func Doctor(w io.Writer) {
 	report("cuDNN", err, func() string {
 		return fmt.Sprintf("%d.%d.%d for CUDA %d, %s", lib.Version/10000, lib.Version/100%100, lib.Version%100, lib.CUDA/1000, lib.Path)
 	})
+	collectives, err := findNCCL()
+	report("NCCL", err, collectives.String)
 	report("cache", nil, func() string {
 		return cmp.Or(string(cache.Default()), "none; set XDG_CACHE_HOME to keep compiled kernels")
 	})

@@ -34,7 +34,7 @@ func (b *builder) lowerGeneral(op kernels.Op) bool {
 		b.launch(scalar(source.General, o.Y.Type), "route", line(o.Y.Len()),
 			o.Y.Len(), o.X.Len()/images, o.Y.Len()/images, o.X, o.Starts, o.Sources, o.Y)
 	case *kernels.Dropout:
-		b.eachValue(source.General, "dropout", o.Y, int(o.Key), int(o.Rate*(1<<24)), 1/(1-o.Rate), o.Clock, o.X, o.Y)
+		b.eachValue(source.General, "dropout", o.Y, int(o.Key), int(o.First), int(o.Rate*(1<<24)), 1/(1-o.Rate), o.Clock, o.X, o.Y)
 	default:
 		return false
 	}

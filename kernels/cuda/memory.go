@@ -92,10 +92,12 @@ func (b *buffer) copy(offset int, host []byte, start func(cu.DevicePtr, unsafe.P
 	pinner.Pin(&host[0])
 	defer pinner.Unpin()
 	main := b.device.streams[schedule.Main].Stream
-	if err := start(b.start+cu.DevicePtr(offset), unsafe.Pointer(&host[0]), main); err != nil {
-		return failure("copy memory", err)
-	}
-	return failure("finish its work", main.Synchronize())
+	return b.device.await(func() error {
+		if err := start(b.start+cu.DevicePtr(offset), unsafe.Pointer(&host[0]), main); err != nil {
+			return failure("copy memory", err)
+		}
+		return failure("finish its work", main.Synchronize())
+	})
 }
 
 func (b *buffer) holds(offset, bytes int) error {

@@ -90,8 +90,8 @@ func (p *program) admit(op kernels.Op) error {
 
 // record captures the launches of all ops as one graph. The events only become its edges.
 func (d *device) record(slots []schedule.Slot, launches []func() error) (*capture.Graph, error) {
-	// Event i marks the end of op i. Two more fork the side stream from the main one, and join it again.
-	events := make([]cu.Event, len(slots)+2)
+	// Event i marks the end of op i. One more serves to fork the other streams from the main one, and to join them again.
+	events := make([]cu.Event, len(slots)+1)
 	for i := range events {
 		var err error
 		if events[i], err = cu.MakeEvent(cu.DisableTiming); err != nil {
@@ -99,21 +99,27 @@ func (d *device) record(slots []schedule.Slot, launches []func() error) (*captur
 		}
 		defer cu.DestroyEvent(&events[i]) //nolint:errcheck // nothing could be done about it
 	}
-	order := func(event cu.Event, first, second cu.Stream) error {
+	order := func(first, second cu.Stream) error {
+		event := events[len(slots)]
 		return failure("order its streams", cmp.Or(event.Record(first), second.Wait(event, 0)))
 	}
-	main, side := &d.streams[schedule.Main], &d.streams[schedule.Side]
+	main := &d.streams[schedule.Main]
 	return d.driver.Record(main.raw(), func() (err error) {
-		if slices.ContainsFunc(slots, func(slot schedule.Slot) bool { return slot.Stream == schedule.Side }) {
-			if err := order(events[len(slots)], main.Stream, side.Stream); err != nil {
+		for i, other := range d.streams {
+			if i == schedule.Main || !slices.ContainsFunc(slots, func(slot schedule.Slot) bool { return slot.Stream == i }) {
+				continue
+			}
+			if err := order(main.Stream, other.Stream); err != nil {
 				return err
 			}
-			defer func() { err = cmp.Or(err, order(events[len(slots)+1], side.Stream, main.Stream)) }()
+			defer func() { err = cmp.Or(err, order(other.Stream, main.Stream)) }()
 		}
 		for i, slot := range slots {
 			s := d.streams[slot.Stream].Stream
-			if slot.After != schedule.None {
-				err = failure("order its streams", s.Wait(events[slot.After], 0))
+			for _, after := range slot.After {
+				if after != schedule.None {
+					err = cmp.Or(err, failure("order its streams", s.Wait(events[after], 0)))
+				}
 			}
 			if err = cmp.Or(err, launches[i](), failure("order its streams", events[i].Record(s))); err != nil {
 				return fmt.Errorf("op %d: %w", i, err)
@@ -133,7 +139,13 @@ func (p *program) Run() error {
 				return errors.New("a buffer that the program uses has been freed")
 			}
 		}
-		return p.graph.Launch()
+		if comm := p.builder.comm; comm != nil {
+			if err := comm.Err(); err != nil {
+				return err
+			}
+			p.device.exchanging = comm
+		}
+		return p.device.await(p.graph.Launch) // which blocks once enough work is queued
 	})
 }
 

@@ -53,7 +53,7 @@ func (s *stage) Send(from, bytes int, to kernels.Buffer, offset int) error {
 		if err := cu.MemcpyHtoDAsync(b.start+cu.DevicePtr(offset), unsafe.Pointer(&s.host[from]), int64(bytes), d.uploads); err != nil {
 			return failure("copy memory", err)
 		}
-		return failure("copy memory", d.uploads.Synchronize())
+		return d.await(func() error { return failure("copy memory", d.uploads.Synchronize()) })
 	})
 }
 

@@ -1,6 +1,10 @@
 package cuda
 
-import "pith/kernels"
+import (
+	"math/bits"
+
+	"pith/kernels"
+)
 
 // This file holds the decisions that need no GPU, so that a Counter makes them as a device does.
 
@@ -56,6 +60,11 @@ func copyShape(o *kernels.IntConv) []int {
 
 // smallPeak is the most values whose peak is found by the one block that also applies an Observe's rule.
 const smallPeak = 1 << 13
+
+// adaSumRounds returns how often the ranks' changes are merged in pairs. That of a lone rank still goes through one round.
+func adaSumRounds(o *kernels.AdaSum) int {
+	return max(bits.Len(uint(o.Proposed.Len()/o.Weights.Len()-1)), 1)
+}
 
 func divideUp(n, by int) int { return (n + by - 1) / by }
 

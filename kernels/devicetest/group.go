@@ -19,15 +19,20 @@ func RunGroup(t *testing.T, sizes []int, open func() kernels.Device) {
 	for _, size := range sizes {
 		t.Run(fmt.Sprint(size, " ranks"), func(t *testing.T) {
 			grouptest.Run(size, func(group kernels.Group) {
-				device, t := open(), aside{t}
+				device := open()
 				defer device.Close()
-				if joiner, ok := device.(kernels.Joiner); ok {
-					must(t, joiner.Join(group))
-				}
-				checkCollectives(t, device, group)
+				CheckRank(aside{t}, device, group)
 			})
 		})
 	}
+}
+
+// CheckRank is one rank's part of RunGroup, for ranks that are processes.
+func CheckRank(t T, device kernels.Device, group kernels.Group) {
+	if joiner, ok := device.(kernels.Joiner); ok {
+		must(t, joiner.Join(group))
+	}
+	checkCollectives(t, device, group)
 }
 
 // aside is a test on another goroutine than its own.

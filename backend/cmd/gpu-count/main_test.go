@@ -5,7 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"pith/backend/internal/data"
+	"pith/backend/internal/optim"
+	"pith/backend/internal/runner"
+	"pith/kernels"
 	"pith/kernels/cuda"
+	"pith/kernels/grouptest"
 )
 
 // ResNet-20 is small enough to count on paper, in values of one image.
@@ -33,6 +38,27 @@ func TestResNet20IsCountedAsOnPaper(t *testing.T) {
 	// The optimizer must wait for the last.
 	if got.Overlapped != 21 || got.FilterGradients != 22 {
 		t.Errorf("%d of %d filter gradients overlap", got.Overlapped, got.FilterGradients)
+	}
+}
+
+func TestMostGradientsAreSentDuringTheBackwardPass(t *testing.T) {
+	m, err := rows[0].model(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	set := &data.Images{Shape: m.Input.Shape, Pixels: make([]uint8, 8*m.Input.Shape.Len()), Labels: make([]int32, 8)}
+	job := runner.Train{Model: m, Train: set, Val: set, Epochs: 1, Batch: 8, Rates: []float32{0.1}, Optimizer: optim.Usual(), Precision: kernels.BFloat16}
+	counter := new(cuda.Counter)
+	grouptest.Run(1, func(group kernels.Group) {
+		_, err = runner.Do(t.Context(), runner.Ranked(counter, group), job, nil) // ends when it first needs a result
+	})
+	if len(counter.Counts) == 0 {
+		t.Fatal(err)
+	}
+	// What is left is the last bucket, which is at most about an eighth, and the batch norms' gradients.
+	got := counter.Counts[0]
+	if t.Logf("%+v", got); got.Sent < 4*270_000 || got.SentEarly < got.Sent*4/5 || got.Overlapped < 21 {
+		t.Fail()
 	}
 }
 

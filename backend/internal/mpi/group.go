@@ -49,6 +49,9 @@ func (g *Group) Rank() int { return g.rank }
 // Size implements kernels.Group.
 func (g *Group) Size() int { return g.size }
 
+// Err implements kernels.Watcher.
+func (g *Group) Err() error { return g.world.Err() }
+
 // AllReduce implements kernels.Group.
 func (g *Group) AllReduce(values []float32, how kernels.Merge) kernels.Exchange {
 	lib, bytes := g.world.lib, kernels.Cast[uint8](values)

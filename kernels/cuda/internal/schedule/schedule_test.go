@@ -49,9 +49,10 @@ func TestEveryOrderThatAPlanAllowsGivesTheSameResult(t *testing.T) {
 		}
 		ops := make([]kernels.Op, rapid.IntRange(0, 24).Draw(t, "ops"))
 		for i := range ops {
-			if ops[i] = (&kernels.Add{A: tensor(), Y: tensor()}); rapid.Bool().Draw(t, "side") {
-				ops[i] = &kernels.ConvGradFilter{X: tensor(), DY: tensor(), DW: tensor()}
-			}
+			x, y := tensor(), tensor()
+			ops[i] = []kernels.Op{
+				&kernels.Add{A: x, Y: y}, &kernels.ConvGradFilter{X: x, DY: tensor(), DW: y}, &kernels.Convert{X: x, Y: y}, &kernels.AllReduce{X: x, Y: y},
+			}[rapid.IntRange(0, 3).Draw(t, "kind")]
 			run(i, ops[i])
 		}
 		want := []memory{*buffers[0], *buffers[1]}
@@ -61,7 +62,7 @@ func TestEveryOrderThatAPlanAllowsGivesTheSameResult(t *testing.T) {
 		next := func(stream int) int {
 			for i, slot := range slots {
 				if slot.Stream == stream && !done[i] {
-					if slot.After == None || done[slot.After] {
+					if !slices.ContainsFunc(slot.After[:], func(j int) bool { return j != None && !done[j] }) {
 						return i
 					}
 					break
@@ -70,7 +71,7 @@ func TestEveryOrderThatAPlanAllowsGivesTheSameResult(t *testing.T) {
 			return None
 		}
 		for range ops {
-			ready := slices.DeleteFunc([]int{next(Main), next(Side)}, func(i int) bool { return i == None })
+			ready := slices.DeleteFunc([]int{next(Main), next(Side), next(Exchange)}, func(i int) bool { return i == None })
 			if len(ready) == 0 {
 				t.Fatalf("the streams wait for each other: %v", slots)
 			}
@@ -84,6 +85,32 @@ func TestEveryOrderThatAPlanAllowsGivesTheSameResult(t *testing.T) {
 	})
 }
 
+var free = [Streams]int{None, None, None}
+
+func after(stream, op int) [Streams]int {
+	all := free
+	all[stream] = op
+	return all
+}
+
+func TestABucketTravelsBesideTheBackwardPass(t *testing.T) {
+	m := new(memory)
+	x, w, dy, dx, half, wide := at(m, 0, 2), at(m, 2, 2), at(m, 4, 2), at(m, 6, 2), at(m, 8, 1), at(m, 10, 2)
+	got := Plan([]kernels.Op{
+		&kernels.ConvGradFilter{X: x, DY: dy, DW: half},
+		&kernels.Convert{X: half, Y: wide},
+		&kernels.AllReduce{X: wide, Y: wide},
+		&kernels.ConvGradInput{DY: dy, W: w, DX: dx}, // waits for none of those
+		&kernels.Add{A: wide, Y: w},
+		&kernels.Convert{X: w, Y: dx}, // is nothing to the collective after it
+		&kernels.Broadcast{X: w},
+	})
+	want := []Slot{{Side, free}, {Exchange, after(Side, 0)}, {Exchange, free}, {Main, free}, {Main, after(Exchange, 2)}, {Main, free}, {Exchange, after(Main, 5)}}
+	if !slices.Equal(got, want) {
+		t.Errorf("the plan is %v, not %v", got, want)
+	}
+}
+
 func TestAFilterGradientWaitsOnlyForWhatItMust(t *testing.T) {
 	m := new(memory)
 	x, w, dy, dx, dw := at(m, 0, 2), at(m, 2, 2), at(m, 4, 2), at(m, 6, 2), at(m, 8, 2)
@@ -95,7 +122,7 @@ func TestAFilterGradientWaitsOnlyForWhatItMust(t *testing.T) {
 		&kernels.Add{A: dx, Y: at(m, 5, 1)}, // takes over a byte of dy
 		&kernels.Add{A: dw, Y: w},           // has already waited
 	})
-	want := []Slot{{Main, None}, {Main, None}, {Side, 0}, {Main, None}, {Main, 2}, {Main, None}}
+	want := []Slot{{Main, free}, {Main, free}, {Side, after(Main, 0)}, {Main, free}, {Main, after(Side, 2)}, {Main, free}}
 	if !slices.Equal(got, want) {
 		t.Errorf("the plan is %v, not %v", got, want)
 	}

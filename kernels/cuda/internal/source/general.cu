@@ -81,12 +81,12 @@ INLINE unsigned scramble(unsigned x) {
   return x ^ x >> 16;
 }
 
-KERNEL dropout(unsigned count, unsigned key, unsigned threshold, float scale, const Clock* clock, const Values* x, Values* y) {
+KERNEL dropout(unsigned count, unsigned key, unsigned first, unsigned threshold, float scale, const Clock* clock, const Values* x, Values* y) {
   unsigned i = thread_index();
   if (i >= count) return;
   const Values v = x[i];
   key = scramble(key + clock->step);
-  y[i] = Values::of([&](int c) { return scramble(key ^ (i * V + c)) >> 8 < threshold ? 0.f : v[c] * scale; });
+  y[i] = Values::of([&](int c) { return scramble(key ^ (first + i * V + c)) >> 8 < threshold ? 0.f : v[c] * scale; });
 }
 
 template <class From, class To> INLINE void convert(unsigned count, const From* x, To* y) {

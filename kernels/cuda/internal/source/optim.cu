@@ -1,25 +1,8 @@
 // Everything between the backward pass and the optimizers of update.cu, and after them. Blocks have 256 threads.
 
+#include "block.cuh"
+
 INLINE bool overflowed(float v) { return (__float_as_uint(v) & 0x7f800000) == 0x7f800000; }
-
-// Adds up a value from each of a block's threads, always in the same order, and gives all of them the result.
-INLINE float block_total(float v) {
-  __shared__ float of_warp[8];
-  for (int distance = 16; distance > 0; distance /= 2) v += __shfl_xor_sync(~0u, v, distance);
-  __syncthreads();  // an earlier call may still be reading
-  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = v;
-  __syncthreads();
-  float total = 0;
-  each<8>([&](int k) { total += of_warp[k]; });
-  return total;
-}
-
-// The same for term(0) to term(count - 1).
-template <class F> INLINE float block_total(unsigned count, F term) {
-  float sum = 0;
-  for (unsigned i = threadIdx.x; i < count; i += blockDim.x) sum += term(i);
-  return block_total(sum);
-}
 
 KERNEL lars_squares(unsigned count, const float* weights, const float* grad, float* partials) {
   float of_weights = 0, of_grad = 0;

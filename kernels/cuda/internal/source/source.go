@@ -39,6 +39,7 @@ const (
 	NormPool    = "normpool.cu"
 	Optim       = "optim.cu"
 	Pool        = "pool.cu"
+	Ranks       = "ranks.cu"
 	Step        = "step.cu"
 	Sums        = "sums.cu"
 	Update      = "update.cu"
