@@ -231,7 +231,7 @@ func (t *trial) advance(s *trainee) (done bool, err error) {
 		return false, err
 	}
 	s.asked, done = false, s.State.Cells[id].Status == protocol.Done
-	if shown := s.Shown(id); strings.Contains(shown, "damaged") || !done && !strings.Contains(shown, "the worker was killed") {
+	if shown := s.Shown(id); strings.Contains(shown, "damaged") || !done && !strings.Contains(shown, "run the cell again") {
 		return false, fmt.Errorf("the cell of %s is %s, and shows:\n%s", nameOf(s.student), s.State.Cells[id].Status, shown)
 	} else if !done {
 		t.told++

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -83,15 +84,18 @@ func (p *Process) death() error {
 	cause := p.child.Cause()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return cmp.Or(p.fate, explain("the worker died", cause))
+}
+
+// explain says what to do about the usual causes of a worker's end. Any other follows the words of what happened.
+func explain(what string, cause error) error {
 	switch text := cause.Error(); {
-	case p.fate != nil:
-		return p.fate
 	case strings.Contains(text, "out of memory") || strings.Contains(text, "cannot allocate memory"):
 		return fmt.Errorf("the worker ran out of memory; %s", lessMemory)
 	case strings.Contains(text, "signal: killed"):
 		return fmt.Errorf("the worker was killed, which usually means that the machine ran out of memory; run the cell again, or %s", lessMemory)
 	}
-	return fmt.Errorf("the worker died: %w", cause)
+	return fmt.Errorf("%s: %w", what, cause)
 }
 
 // Close ends the worker, and waits for it. It may be called during Run, and again.

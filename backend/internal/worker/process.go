@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"os"
 	"sync"
@@ -65,7 +64,7 @@ func launch(config Config, scheduler Scheduler) (*Process, error) {
 	}
 	child, err := link.Start(program, subcommand)
 	if err != nil {
-		return nil, fmt.Errorf("cannot start the worker: %w", err)
+		return nil, explain("cannot start the worker", err)
 	}
 	if config.Nice > 0 {
 		child.Nice(config.Nice)

@@ -13,7 +13,13 @@ import (
 	"pith/backend/protocol"
 )
 
+// killedVariable makes a worker be killed before it has said anything.
+const killedVariable = "PITH_TEST_KILLED_AT_START"
+
 func TestMain(m *testing.M) {
+	if os.Getenv(killedVariable) != "" {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	}
 	Intercept()
 	os.Exit(m.Run())
 }
@@ -201,6 +207,13 @@ func TestAMinimumOfZeroCrossesTheLink(t *testing.T) {
 	outputs, _ := start(t, t.TempDir()).run("n = param('n', 1, min=0)")
 	if p := outputs[0].Param; p.Min == nil || *p.Min != 0 || p.Max != nil {
 		t.Errorf("got %+v", p)
+	}
+}
+
+func TestAWorkerThatIsKilledAsItStartsSaysWhatToDo(t *testing.T) {
+	t.Setenv(killedVariable, "1")
+	if _, err := Start(Config{}); err == nil || !strings.Contains(err.Error(), "run the cell again") {
+		t.Errorf("got %v", err)
 	}
 }
 
