@@ -107,9 +107,10 @@ func (b *builder) adaSum(o *kernels.AdaSum) {
 	in, less, step, rounds := o.Proposed, o.Before, n, adaSumRounds(o)
 	for round := range rounds {
 		out, plus := in, (*kernels.Tensor)(nil)
-		if round == rounds-1 {
+		switch round {
+		case rounds - 1:
 			out, plus = o.Weights, o.Before
-		} else if round == 0 {
+		case 0:
 			out = b.temporary(kernels.F32, divideUp(rows, 2), n)
 		}
 		g, outStep := newGrid(blocks, divideUp(rows, 2), lineThreads, 1), n<<round

@@ -227,7 +227,7 @@ func TestNCCLServesANotebookUnderMpirun(t *testing.T) {
 	run(true, "\nNCCL     2.", pith, "doctor")
 	run(true, "", pith, "run", "n", "--device", "cpu")
 	want := change(read("before.safetensors"), read("after.safetensors"))
-	onGPUs := append(two, pith, "run", "n", "--device", "cuda", "--fresh")
+	onGPUs := slices.Concat(two, []string{pith, "run", "n", "--device", "cuda", "--fresh"})
 	run(true, "2 ranks of cuda", onGPUs...)
 	d := modeltest.Distance(change(read("before.safetensors"), read("after.safetensors")), want, 0)
 	if t.Logf("the change of the weights is %.2g from the CPU's", d); !(d < 1e-3) {

@@ -13,6 +13,7 @@ import (
 	"pith/backend/internal/runner"
 	"pith/kernels"
 	"pith/kernels/cpu"
+	"pith/kernels/grouptest"
 )
 
 // card is the CPU posing as a GPU with only so much memory. It counts what is in use.
@@ -166,6 +167,43 @@ func (s cardStage) Free()         { s.stages-- }
 func (s cardStage) Send(from, bytes int, to kernels.Buffer, offset int) error {
 	s.overtaken += min(len(s.started), 1)
 	return to.(*cardBuffer).Buffer.Write(offset, s.bytes[from:][:bytes])
+}
+
+// abortingCard gives up its steps while a chunk is being sent beside them, as a GPU does whose link breaks.
+type abortingCard struct {
+	*stagingCard
+	err error
+}
+
+type abortingStage struct {
+	kernels.Stage
+	card *abortingCard
+}
+
+func (c *abortingCard) Stage(bytes int) (kernels.Stage, error) {
+	stage, err := c.stagingCard.Stage(bytes)
+	return abortingStage{stage, c}, err
+}
+
+func (c *abortingCard) Wait() error { return errors.Join(c.stagingCard.Wait(), c.err) }
+
+func (s abortingStage) Send(from, bytes int, to kernels.Buffer, offset int) error {
+	if len(s.card.started) > 0 {
+		s.card.err = errors.New("the link is down")
+	}
+	return errors.Join(s.Stage.Send(from, bytes, to, offset), s.card.err)
+}
+
+func TestStepsThatFailBesideASendLoseTheRanks(t *testing.T) {
+	j := varied()
+	runner.SetChunkBytes(t, j.Train.Shape.Len())
+	plain, _ := newCard(t, 1<<30)
+	c := &abortingCard{stagingCard: &stagingCard{card: plain, refused: 2 * j.Train.Count() * j.Train.Shape.Len()}}
+	grouptest.Run(1, func(group kernels.Group) {
+		if _, err := runner.Do(t.Context(), runner.Ranked(c, group), j, nil); c.err == nil || !errors.Is(err, runner.ErrRanksLost) {
+			t.Errorf("the device failed with %v, and the job with %v", c.err, err)
+		}
+	})
 }
 
 func TestChunksAreSentWhileTheDeviceWorks(t *testing.T) {

@@ -246,15 +246,14 @@ func (t *training) steps(ctx context.Context, n int) error {
 	// The device is busy, and every earlier chunk has been waited for: this is the time for a staged feed to send the next.
 	if t.feed.stage != nil && ctx.Err() == nil {
 		asked := time.Now()
-		if err := t.fetch(); err != nil {
-			return err
-		}
+		err = t.fetch()
 		r.now.DataSeconds += time.Since(asked).Seconds()
 	}
-	if t.crew != nil {
-		if err := t.crew.lose(t.device.Wait()); err != nil {
-			return err
-		}
+	if t.crew != nil { // If the steps have failed, the others are still in them, and no vote would reach them.
+		err = cmp.Or(t.crew.lose(t.device.Wait()), err)
+	}
+	if err != nil {
+		return err
 	}
 	log, err := t.trainer.Log(r.skipped+first, r.skipped+next)
 	if err != nil {

@@ -101,9 +101,10 @@ func (l *Library) String() string {
 
 // check explains a status. Its own text says little, so NCCL's last warning is added.
 func (l *Library) check(action string, s status) error {
-	if s == success {
+	switch s {
+	case success:
 		return nil
-	} else if s == inProgress { // Work that is put on a stream later would miss the graph.
+	case inProgress: // Work that is put on a stream later would miss the graph.
 		return fmt.Errorf("NCCL cannot %s, since it has been told not to block; unset NCCL_COMM_BLOCKING", action)
 	}
 	if warning := l.lastError(0); warning != "" {
