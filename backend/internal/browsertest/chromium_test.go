@@ -16,7 +16,7 @@ import (
 const unneeded = "Translate,BlinkGenPropertyTrees,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI"
 
 // launchChromium starts Chromium with a profile of its own.
-func launchChromium(t testing.TB) (browser context.Context, stop func()) {
+func launchChromium(t testing.TB, more ...chromedp.ExecAllocatorOption) (browser context.Context, stop func()) {
 	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(testenv.Program(t, "PITH_TEST_CHROMIUM", "chromium", "chromium-browser", "google-chrome")),
@@ -26,7 +26,7 @@ func launchChromium(t testing.TB) (browser context.Context, stop func()) {
 		chromedp.Flag("disable-quic", true),
 		chromedp.WSURLReadTimeout(patience),
 	)
-	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
+	allocator, release := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	browser, cancel := chromedp.NewContext(allocator)
 	stop = func() {
 		cancel()
@@ -45,12 +45,18 @@ var (
 	stopChromium   = func() {}
 )
 
-// startBrowser returns a browser whose cookies, storage, cache and downloads are its own.
+// startBrowser returns a browser whose cookies, storage, cache and downloads are its own. A benchmark gets a whole one.
 func startBrowser(t testing.TB) context.Context {
 	t.Helper()
+	if _, measuring := t.(*testing.B); measuring {
+		browser, stop := launchChromium(t)
+		t.Cleanup(stop)
+		return browser
+	}
 	if sharedChromium == nil || sharedChromium.Err() != nil {
 		stopChromium()
-		sharedChromium, stopChromium = launchChromium(t)
+		// No test's page lives long enough to earn back the optimizing of its WebAssembly.
+		sharedChromium, stopChromium = launchChromium(t, chromedp.Flag("js-flags", "--liftoff-only"))
 	}
 	shared := sharedChromium
 	made, err := chromedp.CallBrowser(shared, target.CreateBrowserContext, target.CreateBrowserContextParams{})

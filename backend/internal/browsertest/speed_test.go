@@ -62,8 +62,7 @@ func BenchmarkOpen(b *testing.B) {
 			first.close()
 			var times []float64
 			for b.Loop() {
-				browser, stop := launchChromium(b)
-				b.Cleanup(stop)
+				browser := startBrowser(b)
 				p := &tab{TB: b, ctx: browser}
 				p.do(chromedp.EmulateViewport(1280, 860))
 				_, err := chromedp.Call(p.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: `
