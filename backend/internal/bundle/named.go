@@ -49,6 +49,9 @@ func (p *packer) addNamed(n *snapshot.Notebook, withData bool) {
 		if p.addPath(text, text) && isRooted(text) {
 			p.note("%s is a path of this machine; name it from the notebook's folder, so that the cell finds the bundle's copy", text)
 		}
+		if n.Rationed {
+			continue
+		}
 		for _, file := range p.beside(text) {
 			p.addPath(file, file)
 		}

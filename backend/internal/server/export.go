@@ -70,6 +70,7 @@ func (s *Server) serveExport(w http.ResponseWriter, r *http.Request) error {
 	}
 	open.restoreOutputs()
 	n := open.snapshot()
+	n.Rationed = s.student != nil
 
 	file, err := os.CreateTemp("", "pith-export-")
 	if err != nil {

@@ -20,6 +20,8 @@ type Notebook struct {
 	Blocks                []Block
 	// Manifest is what the store holds for the notebook.
 	Manifest *store.Manifest
+	// Rationed says that it is a student's, whose data and models are decoded only by a worker, within its limit on memory.
+	Rationed bool
 }
 
 // Block is prose, or a cell with its last run.
