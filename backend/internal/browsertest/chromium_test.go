@@ -64,7 +64,7 @@ func startBrowser(t testing.TB) context.Context {
 	browser, cancel := chromedp.NewContext(shared, chromedp.WithExistingBrowserContext(made.BrowserContextID))
 	t.Cleanup(func() {
 		cancel()
-		_, err := chromedp.CallBrowser(shared, target.DisposeBrowserContext, target.DisposeBrowserContextParams{BrowserContextID: made.BrowserContextID})
+		_, err := chromedp.CallBrowser(shared, target.DisposeBrowserContext, target.DisposeBrowserContextParams(made))
 		must(t, err)
 	})
 	return browser
