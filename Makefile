@@ -112,9 +112,10 @@ dist: $(addprefix dist-,$(TARGETS))
 dist-%: FOR = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
 dist-%: page
 	rm -rf dist/pith-$*.* build/pith-$*
-	mkdir -p dist build/pith-$*
+	mkdir -p dist build/pith-$*/notebooks
 	$(FOR) $(BUILD) -trimpath -o build/pith-$*/ ./backend/cmd/pith
 	cp -R LICENSE README.md docs build/pith-$*/
+	cp -R notebooks/labs build/pith-$*/notebooks/
 	{ $(FOR) go list $(LIST_MODULES) ./backend/cmd/pith && $(WASM) go list $(LIST_MODULES) ./wasm; } >build/modules-$*
 	{ echo "Go $$(go env GOROOT)"; echo "Fashion-MNIST backend/internal/data/fashionmini"; sort -u build/modules-$*; } | \
 		while read -r name folder; do \
