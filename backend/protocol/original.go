@@ -61,6 +61,9 @@ func NewSeat(page string, reader bool) *Seat { return &Seat{page: page, sent: -1
 // Page returns the name of the seat's page.
 func (s *Seat) Page() string { return s.page }
 
+// Reader reports whether the seat's page cannot edit.
+func (s *Seat) Reader() bool { return s.reader }
+
 // since returns the changes after a revision.
 func (o *Original) since(revision int) ([]made, error) {
 	if missed := o.revision - revision; missed >= 0 && missed <= len(o.history) {

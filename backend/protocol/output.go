@@ -118,3 +118,18 @@ func (e Event) AddTo(outputs []Output) []Output {
 	grown.Table.Append(e.Output.Table)
 	return outputs
 }
+
+// Weight returns the bytes of what a cell gave to the output: its text, its table, its charts' titles and its control.
+func (o Output) Weight() int {
+	bytes := len(o.Text) + o.Table.Bytes()
+	for _, chart := range o.Charts {
+		bytes += len(chart.Title)
+	}
+	if p := o.Param; p != nil {
+		bytes += len(p.Name) + len(p.Default) + len(p.Value)
+		for _, choice := range p.Choices {
+			bytes += 4 + len(choice)
+		}
+	}
+	return bytes
+}

@@ -54,6 +54,12 @@ const (
 	MessageUnit       = 16 << 10
 )
 
+// What the server holds for one student of a class: open notebooks, and the bytes of their text and outputs.
+const (
+	StudentNotebooks = 50
+	StudentHeldBytes = 256 << 20
+)
+
 // Files, and what is in them.
 const (
 	UploadBytes = 250_000_000_000
@@ -65,6 +71,8 @@ const (
 
 	// FileBytes bounds a file that a cell reads whole, such as a model's.
 	FileBytes = 16 << 30
+	// RecordBytes bounds a manifest, or another record of the store, that comes in a bundle.
+	RecordBytes = 2 << 30
 	// TextBytes bounds a row of a table or of JSON, a file of class names, and a calibration table.
 	TextBytes = 64 << 20
 	Images    = 50_000_000

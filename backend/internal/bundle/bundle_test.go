@@ -169,3 +169,15 @@ func FuzzOpen(f *testing.F) {
 		}
 	})
 }
+
+func TestAnOversizedManifestIsRefusedUnread(t *testing.T) {
+	var content bytes.Buffer
+	archive := zip.NewWriter(&content)
+	top, _ := archive.Create(indexName) // A buffer takes everything.
+	_, _ = top.Write([]byte(`{"format": 1, "notebook": "n.pith.md"}`))
+	_, _ = archive.CreateRaw(&zip.FileHeader{Name: ".pith/manifests/" + strings.Repeat("0", 32) + ".json", Method: zip.Deflate, UncompressedSize64: 3 << 30})
+	_ = archive.Close()
+	if _, _, err := read(bytes.NewReader(content.Bytes()), int64(content.Len())); err == nil || !strings.Contains(err.Error(), "limit of 2 GiB") {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -21,6 +21,7 @@ import (
 	"pith/backend/internal/unzip"
 	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
+	"pith/internal/limit"
 )
 
 const (
@@ -105,8 +106,11 @@ func read(content io.ReaderAt, size int64) (archive *unzip.Archive, top index, e
 	if err != nil {
 		return nil, top, err
 	}
-	for i := range archive.Files {
-		archive.Files[i].Name = archive.Files[i].Name[len(prefix):]
+	for i, f := range archive.Files {
+		name := f.Name[len(prefix):]
+		if archive.Files[i].Name = name; store.Extracted(name) && path.Ext(name) == ".json" && f.Bytes() > limit.RecordBytes {
+			return nil, top, limit.Passed("its record "+name, limit.Bytes(limit.RecordBytes), "export it again with smaller outputs")
+		}
 	}
 	return archive, top, nil
 }

@@ -45,7 +45,7 @@ func runLoadModel(c *cell, a arguments) (any, error) {
 	defer progress.close()
 	m, notes, err := pretrained.Load(c.ctx, pretrained.Request{
 		Source: source, Arch: get[string](a, "arch"), Chosen: chosenInput(a), Resolve: c.config.Guard.Readable,
-		Hub: hub.Options{Offline: c.Replay, Progress: func(file string, done, total int64) {
+		Hub: hub.Options{Offline: c.Replay, Admit: c.config.Store.AdmitDownload, Progress: func(file string, done, total int64) {
 			progress.label = "load_model: downloading " + file
 			progress.report(runner.Event{Done: int(done >> 10), Total: int(total >> 10)})
 		}},

@@ -48,7 +48,7 @@ func (c *cell) output(o protocol.Output) int {
 	if o.Kind != protocol.KindText {
 		o.Text = limit.Caption(o.Text)
 	}
-	size := o.Table.Bytes() + labelBytes(o)
+	size := o.Weight() - len(o.Text)
 	if most := c.config.Limits.TableBytes; most > 0 && c.page.tableBytes+size > most {
 		refusal := limit.Passed("what the cell shows", limit.Bytes(int64(most))+" of tables and pictures", "this one is left out, but export can write it")
 		c.grow(index, protocol.Output{Kind: protocol.KindNote, Text: refusal.Error()})
@@ -57,20 +57,6 @@ func (c *cell) output(o protocol.Output) int {
 	c.page.tableBytes += size
 	c.grow(index, o)
 	return index
-}
-
-// labelBytes counts the texts that a cell gave to an output's charts or to its control.
-func labelBytes(o protocol.Output) (bytes int) {
-	for _, chart := range o.Charts {
-		bytes += len(chart.Title)
-	}
-	if p := o.Param; p != nil {
-		bytes += len(p.Name) + len(p.Default) + len(p.Value)
-		for _, choice := range p.Choices {
-			bytes += 4 + len(choice)
-		}
-	}
-	return bytes
 }
 
 // grow adds text or rows to the output at an index.

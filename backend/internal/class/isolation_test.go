@@ -319,6 +319,28 @@ func TestReadOnlyLinksShowNoWorkAndNoSolutions(t *testing.T) {
 	}
 }
 
+func TestAReadOnlyLinkIsOffWhileItsNotebookHoldsSolutions(t *testing.T) {
+	r := newRoom(t, twoStudents)
+	r.write("lab.pith.md", cells("1"))
+	link, err := url.Parse(r.instructor().act(http.MethodPost, "/link/lab.pith.md", "").URL)
+	r.must(err)
+	reader := user{r, strings.TrimSuffix(link.Path, "/"), ""}
+	watching, author := reader.open("lab.pith.md"), r.instructor().open("lab.pith.md")
+	author.set(0, solved)
+	if watching.until(func() bool { return strings.Contains(watching.String(), private) }) == nil {
+		t.Error("the open tab is sent the solution")
+	}
+	for _, path := range []string{"/", "/ws", "/files/figure.png"} {
+		if status, body := reader.get(path); status != http.StatusForbidden || !strings.Contains(body, "holds solutions") {
+			t.Errorf("%s answers %d", path, status)
+		}
+	}
+	author.set(0, "2")
+	if source := reader.open("lab.pith.md").Cells()[0].Source; source != "2" {
+		t.Errorf("without solutions, the link shows %q", source)
+	}
+}
+
 func TestOneBrowserHoldsSeveralLinks(t *testing.T) {
 	r := newRoom(t, "Name\nStudent A\nStudent AB\nStudent C\n")
 	jar, err := cookiejar.New(nil)

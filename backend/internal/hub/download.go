@@ -113,6 +113,15 @@ func (t *transfer) describe(ctx context.Context) error {
 
 // fetch continues whatever an earlier attempt left. Only a whole file with the right checksum becomes the blob.
 func (t *transfer) fetch(ctx context.Context, blob string) ([]byte, error) {
+	admit := func(size int64) error {
+		if t.Admit == nil || size < 0 {
+			return nil
+		}
+		return t.Admit(t.tag, size)
+	}
+	if err := admit(t.size); err != nil {
+		return nil, err
+	}
 	partial, have := blob+".incomplete", int64(0)
 	if info, err := os.Stat(partial); err == nil && info.Size() < t.size {
 		have = info.Size()
@@ -132,6 +141,8 @@ func (t *transfer) fetch(ctx context.Context, blob string) ([]byte, error) {
 	content, err := readChecked(partial, t.tag)
 	if size := int64(len(content)); err == nil && (t.size >= 0 && size != t.size || size > maxSize) {
 		err = errors.New("its size is not the one that the hub stated")
+	} else if err == nil && t.size < 0 {
+		err = admit(size)
 	}
 	if err == nil {
 		return content, os.Rename(partial, blob)

@@ -33,6 +33,8 @@ type Options struct {
 	Offline bool
 	// Progress, if set, hears of the bytes of a file so far.
 	Progress func(file string, done, total int64)
+	// Admit, if set, may refuse a file that the cache lacks. It is asked before the transfer, or after if no size is stated.
+	Admit func(name string, size int64) error
 }
 
 // Repository is one commit of a repository.

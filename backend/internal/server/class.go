@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,6 +21,9 @@ type Class struct {
 type student struct {
 	name       string
 	instructor *Server
+	// held is the bytes of their open notebooks, and each of turns holds a value during a chore.
+	held  atomic.Int64
+	turns [chores]chan struct{}
 
 	mu      sync.Mutex
 	sockets int
@@ -36,6 +40,9 @@ func (s *Server) ForStudent(name string, options Options) (*Server, error) {
 	made, err := newServer(options, s.assets)
 	if err == nil {
 		made.student = &student{name: name, instructor: s}
+		for i := range made.student.turns {
+			made.student.turns[i] = make(chan struct{}, 1)
+		}
 	}
 	return made, err
 }
@@ -113,21 +120,4 @@ func (s *Server) placeInClass(r *http.Request) (p place) {
 		p.Student = s.student.name
 	}
 	return p
-}
-
-// mayShare refuses the read-only links that would show a student another's work or the solutions. It is called with
-// the server's lock.
-func (s *Server) mayShare(file string) error {
-	if s.student != nil {
-		return problem{http.StatusForbidden, "No link can be made", "In a class, only you and your instructor can open your notebooks."}
-	}
-	if s.options.Class == nil {
-		return nil
-	}
-	text, err := textOf(s.sessions[file], file)
-	if err == nil && s.options.Class.HasSecrets(text) {
-		return problem{http.StatusForbidden, "This notebook holds solutions",
-			"A link would show them. Hand it out from the class's page, or share a duplicate without the marked parts."}
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+
 	"pith/backend/internal/worker"
 	"pith/backend/notebook"
 	"pith/backend/protocol"

@@ -64,6 +64,11 @@ func (s *Server) serveExport(w http.ResponseWriter, r *http.Request) error {
 	if !known {
 		return problem{http.StatusBadRequest, "Choose a format", fmt.Sprintf("A notebook is exported with ?as=html or ?as=zip, not as %q.", format)}
 	}
+	done, err := s.await(r.Context(), exporting)
+	if err != nil {
+		return err
+	}
+	defer done()
 	open, err := s.session(r.PathValue("path"))
 	if err != nil {
 		return err

@@ -22,6 +22,16 @@ func (s *Server) admit(title string, bytes int64) error {
 	return err
 }
 
+// uploadLimits bounds a student's list of entries, which is held whole, by the files that could fit on their disk. It
+// may be twice as long, since macOS adds an entry for each.
+func (s *Server) uploadLimits() uploadLimits {
+	limits := s.limits
+	if results, err := s.memberStore(); err == nil && results.Quota() > 0 {
+		limits.unpacked.Entries = int(min(int64(limits.unpacked.Entries), 2*results.Quota()/store.Footprint(0)))
+	}
+	return limits
+}
+
 // metered ends an upload once the limit is passed. Its size may not have been given, and others may run beside it.
 type metered struct {
 	io.Reader
@@ -46,7 +56,7 @@ func (m *metered) Read(p []byte) (int, error) {
 func unpackedFootprint(archive *unzip.Archive) (bytes int64) {
 	folders := map[string]bool{".": true}
 	for _, f := range archive.Files {
-		bytes += store.Footprint((&unzip.Archive{Files: []unzip.File{f}}).Bytes())
+		bytes += store.Footprint(f.Bytes())
 		for folder := path.Dir(f.Name); !folders[folder]; folder = path.Dir(folder) {
 			folders[folder] = true
 		}

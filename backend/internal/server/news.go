@@ -103,6 +103,8 @@ func (s *session) news(t *tab) (messages []protocol.Message, wait time.Duration,
 	var first protocol.Message
 	if !s.tabs[t] {
 		return nil, 0, protocol.ErrBehind
+	} else if t.seat.Reader() && s.hasSecrets() {
+		return nil, 0, errSecrets
 	} else if err := s.notebook.Tell(t.seat, &first); err != nil {
 		return nil, 0, err
 	}

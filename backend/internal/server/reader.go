@@ -58,6 +58,9 @@ func (s *Server) serveReader(w http.ResponseWriter, r *http.Request) {
 	if r = r.WithContext(ctx); name == "" {
 		s.refuse(w, r, errNoLink)
 		return
+	} else if err := s.mayRead(name); err != nil {
+		s.refuse(w, r, err)
+		return
 	}
 	defer context.AfterFunc(valid, cancel)()
 	w.Header().Set("X-Robots-Tag", "noindex")

@@ -163,6 +163,7 @@ func (s *session) runCell(id string) {
 	if c.status == protocol.Done {
 		s.held[id] = c.good.inputs
 	}
+	s.reweigh()
 	s.saveOutputs()
 }
 
@@ -229,7 +230,12 @@ func (s *session) execute(c *cell, request func() worker.Request) worker.Outcome
 	s.changed()
 	defer s.changed()
 
-	outcome, err := s.work(ctx, request(), c)
+	asked := request()
+	if err := s.mayRun(c); err != nil {
+		s.stop, c.status, c.outputs = nil, protocol.Failed, []protocol.Output{{Kind: protocol.KindError, Text: err.Error()}}
+		return worker.Outcome{}
+	}
+	outcome, err := s.work(ctx, asked, c)
 	if errors.Is(err, worker.ErrGone) && ctx.Err() == nil {
 		s.endWorker()
 		outcome, err = s.work(ctx, request(), c)
@@ -289,7 +295,7 @@ func asRun(p *protocol.Param) string { return p.Value }
 
 // finish records a run that saw the values of a scope.
 func (c *cell) finish(above scope, run store.CellRecord) {
-	c.last = &record{run, above.inputs(c.namesOf(run.Source), run.Outputs, asRun).fingerprint()}
+	c.last = &record{run, above.inputs(c.namesOf(run.Source), run.Outputs, asRun).fingerprint(), weightOf(run.Outputs)}
 	if !run.Failed {
 		c.good = c.last
 	}

@@ -61,6 +61,8 @@ type Options struct {
 	Remote bool
 	// Class is set for the server of a class's instructor.
 	Class *Class
+	// MostHeld, if set, takes the place of limit.StudentHeldBytes.
+	MostHeld int64
 }
 
 // pace holds a session's delays. Tests shorten them.
@@ -190,6 +192,9 @@ func (s *Server) session(name string) (*session, error) {
 	}
 	if open := s.sessions[file]; open != nil {
 		return open, nil
+	}
+	if err := s.mayOpen(name); err != nil {
+		return nil, err
 	}
 	opened, err := openSession(s, file, text)
 	if err != nil {

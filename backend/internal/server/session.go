@@ -39,6 +39,9 @@ type session struct {
 
 	notebook *protocol.Original
 	disk     diskState
+	// weight is what reweigh last found, and harmless what hasSecrets did.
+	weight   int64
+	harmless map[string]bool
 
 	// cells keeps a deleted cell too, so that undoing the deletion brings its outputs back. See trimDeleted.
 	cells  map[string]*cell
@@ -81,6 +84,7 @@ type cell struct {
 type record struct {
 	store.CellRecord
 	inputs fingerprint
+	weight int64
 }
 
 func openSession(server *Server, file, text string) (*session, error) {
@@ -102,6 +106,7 @@ func openSession(server *Server, file, text string) (*session, error) {
 	}
 	s.disk.memo = s.notebook.Memo()
 	s.device, s.memory = worker.Expected(config)
+	s.reweigh()
 	s.close = sync.OnceValue(s.end)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.busy.Go(s.watch)
@@ -140,6 +145,7 @@ func (s *session) attach(seat *protocol.Seat) *tab {
 	if !s.sealed {
 		s.sync()
 	}
+	s.reweigh()
 	s.changed()
 	maps.DeleteFunc(s.tabs, func(t *tab, _ bool) bool { return seat.Page() != "" && t.seat.Page() == seat.Page() })
 	t := &tab{seat: seat, wake: make(chan struct{}, 1), outputs: map[string][]extent{}}
@@ -184,6 +190,7 @@ func (s *session) watch() {
 		if len(s.tabs) > 0 || s.disk.edited {
 			s.syncAside()
 			s.measure()
+			s.reweigh()
 			s.changed()
 		}
 		if len(s.tabs) == 0 && time.Since(s.lastUsed) > s.server.pace.idle {
@@ -210,6 +217,7 @@ func (s *session) end() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sealed = true
+	s.reweigh()
 	err := s.saveOrRescue()
 	if s.retired {
 		_ = s.store.DropMemo(s.file) // It is tiny, and misleads nobody.

@@ -81,6 +81,9 @@ func (s *session) serve(ctx context.Context, c connection) {
 			continue
 		}
 		command, err := protocol.ReadCommand(data)
+		if err == nil && command.Action != protocol.ActionEdit {
+			s.server.relieve()
+		}
 		if err == nil {
 			err = s.handle(t, command)
 		}

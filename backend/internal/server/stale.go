@@ -8,6 +8,7 @@ import (
 
 	"pith/backend/internal/lang"
 	"pith/backend/protocol"
+	"pith/internal/limit"
 )
 
 // fingerprint is a hash of what decides a cell's result: its source, its parameters, and the fingerprints of the cells
@@ -30,10 +31,14 @@ func (c *cell) namesOf(source string) names {
 	return c.names
 }
 
-// problemIn remembers its last answer too.
+// problemIn remembers its last answer too. A long cell's faults wait for its run, since a check at every keystroke would
+// hold the notebook up. One past the limit is refused unread.
 func (c *cell) problemIn(source string) protocol.Problem {
 	if c.checked != source {
 		c.checked, c.problem = source, protocol.Problem{}
+		if len(source) > limit.AdvisedBytes && len(source) <= limit.CodeBytes {
+			return c.problem
+		}
 		if fault := lang.Check(source); fault != nil {
 			c.problem = protocol.Problem{Text: fault.Message, Line: fault.Line, Column: fault.Column}
 		}

@@ -90,6 +90,11 @@ func (s *Server) makeRoom(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	done, err := s.await(r.Context(), freeing)
+	if err != nil {
+		return err
+	}
+	defer done()
 	switch r.FormValue("free") {
 	case "results":
 		s.letResultsGo()

@@ -122,7 +122,7 @@ func (u *upload) tooLarge() error {
 
 // planUpload judges an upload by its name and its size, which is negative if it is not known.
 func (s *Server) planUpload(r *http.Request, size int64) (*upload, error) {
-	u := &upload{request: r, limits: s.limits, name: r.URL.Query().Get("name"), folder: realRoot(s.notebooks)}
+	u := &upload{request: r, limits: s.uploadLimits(), name: r.URL.Query().Get("name"), folder: realRoot(s.notebooks)}
 	var advice string
 	if u.kind, u.stem, advice = uploadKindOf(u.name); u.kind == nil {
 		return nil, u.refusal(http.StatusUnsupportedMediaType, "%s", advice)
@@ -175,6 +175,11 @@ func (s *Server) receiveUpload(w http.ResponseWriter, r *http.Request) error {
 	if err := u.receive(&metered{Reader: http.MaxBytesReader(w, r.Body, u.most()), admit: u.admit}); err != nil {
 		return err
 	}
+	done, err := s.await(r.Context(), unpacking) // Or each of several would be given the same room.
+	if err != nil {
+		return err
+	}
+	defer done()
 	if err := u.admit(0); err != nil { // Others may have come in beside it.
 		return err
 	}

@@ -73,6 +73,9 @@ func Measure(path string) (bytes int64) {
 // which is 0 if there is none. It looks at every file, since other processes write there too.
 func (s *Store) Usage() (used, quota int64) { return Measure(s.workspace) + s.ResultBytes(), s.quota }
 
+// Quota returns the limit on Usage, or 0.
+func (s *Store) Quota() int64 { return s.quota }
+
 // ResultBytes returns the part of a member's Usage that is in its owner's store.
 func (s *Store) ResultBytes() (bytes int64) {
 	for _, key := range s.charged() {

@@ -39,6 +39,9 @@ type File struct {
 	entry *zip.File
 }
 
+// Bytes returns its size once it is unpacked.
+func (f File) Bytes() int64 { return int64(f.entry.UncompressedSize64) }
+
 // Archive is a list of files to unpack. The caller may shorten the list, and the names.
 type Archive struct {
 	Files []File
@@ -115,7 +118,7 @@ func Read(z *zip.Reader, limits Limits, language string, keep func(name string) 
 // Bytes returns the size of the files once they are unpacked.
 func (a *Archive) Bytes() (sum int64) {
 	for _, f := range a.Files {
-		sum += int64(f.entry.UncompressedSize64)
+		sum += f.Bytes()
 	}
 	return sum
 }
