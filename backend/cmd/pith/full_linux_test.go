@@ -100,3 +100,26 @@ func TestATrainingThatCannotBeStoredStillServesItsRun(t *testing.T) {
 	d.must(err)
 	d.pith(0, "run", "n").says(trains).prints("True").neverSays("damaged")
 }
+
+func TestAClassStartsAgainOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	d, inside := smallDisk(t)
+	if !inside {
+		return
+	}
+	d.write("roster.csv", "Name\nStudent A\n")
+	d.notebook("work = 1")
+	s := d.serve("--class", "roster.csv")
+	links := s.ask(http.MethodGet, "/class/links.csv", "")
+	d.write(".pith-class/students/student-a/n.pith.md", d.read("n.pith.md"))
+	s.end(os.Kill)
+
+	d.fill()
+	s = d.serve("--class", "roster.csv") // It has another port, which cannot be written to links.csv.
+	if _, token, _ := strings.Cut(links, "?token="); token == "" || !strings.HasSuffix(s.ask(http.MethodGet, "/class/links.csv", ""), token) {
+		t.Errorf("the link is no longer that of %q", links)
+	}
+	if text := s.ask(http.MethodGet, "/student/student-a/source/n.pith.md", ""); text != d.read("n.pith.md") {
+		t.Errorf("the student's notebook is %q", text)
+	}
+}

@@ -57,6 +57,9 @@ func gradeCommand() *cobra.Command {
 			} else if err := outsideData(append([]string{run.name}, args[1:]...), options.Worker.Data); err != nil {
 				return usageError(err)
 			}
+			if options.Supplies, err = class.SuppliesOf(run.name); err != nil {
+				return err
+			}
 			options.Worker.Allowance = allowance
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
@@ -167,18 +170,11 @@ func (g *grading) write(ctx context.Context, grader *grade.Grader, piles []*grad
 	if err != nil {
 		return err
 	}
-	for _, pile := range piles {
-		for submission := range grader.Submissions(pile, filepath.Base(g.name)) {
-			score, err := grader.Grade(ctx, submission)
-			if err != nil {
-				return err
-			}
-			points, err := sheet.Add(submission, score)
-			if err != nil {
-				return err
-			}
+	return grader.GradeAll(ctx, grader.Submissions(piles, filepath.Base(g.name)), func(submission grade.Submission, score grade.Score) error {
+		points, err := sheet.Add(submission, score)
+		if err == nil {
 			g.say("%s: %s", submission.Name, points)
 		}
-	}
-	return nil
+		return err
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pith/backend/internal/lab"
 )
@@ -188,6 +189,25 @@ func TestGradeKeepsToTheLimits(t *testing.T) {
 		"endless": {changed("return 2 * x", "while True:\n        pass"), "010", "double: "},
 		"next":    {changed(), "111", ""},
 	}, "--student-time", "3s").prints("doubles,adds,doubles (2)\n")
+}
+
+// The loop never ends, so the training is stored only if the next submission is graded beside it.
+func TestAnEndlessSubmissionHoldsNoOtherUp(t *testing.T) {
+	d := newDesk(t)
+	d.write("lab.pith.md", gradedLab)
+	d.write("in/a.pith.md", changed("return 2 * x", "while True:\n        pass"))
+	d.write("in/b.pith.md", changed("epochs=2", "epochs=2, seed=7"))
+	d.write("own.pith.md", gradedLab)
+	d.pith(0, "grade", "lab.pith.md", "own.pith.md", "--device", "cpu")
+	before := d.results()
+	grade := d.command("grade", "lab.pith.md", "in", "--device", "cpu", "--student-time", "0", "--student-memory", "300MB")
+	d.must(grade.Start())
+	for deadline := time.Now().Add(2 * time.Minute); d.results() == before && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if d.must(grade.Process.Signal(os.Interrupt)); grade.Wait() == nil || d.results() == before {
+		t.Error("the second submission was never begun, or the interrupt passed for a success")
+	}
 }
 
 func TestGradeFindsEachStudentsNotebook(t *testing.T) {

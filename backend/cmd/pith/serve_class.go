@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 
@@ -64,7 +65,11 @@ func (f *serveFlags) openClass(command *cobra.Command, options server.Options, o
 	for _, note := range notes {
 		fmt.Fprintln(command.ErrOrStderr(), "pith:", note)
 	}
-	fmt.Fprintf(command.OutOrStdout(), "Students: %d. Their links are on the page below, and in %s\n", c.Size(), c.LinksFile())
+	also := ""
+	if _, err := os.Stat(c.LinksFile()); err == nil { // A full disk has no room for it.
+		also = ", and in " + c.LinksFile()
+	}
+	fmt.Fprintf(command.OutOrStdout(), "Students: %d. Their links are on the page below%s\n", c.Size(), also)
 	return site{c, c.Instructor(), c.Page(), c.Token()}, nil
 }
 

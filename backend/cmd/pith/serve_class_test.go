@@ -37,7 +37,9 @@ func TestAClassFromRosterToScores(t *testing.T) {
 	const solution = "def double(x):\n    # BEGIN SOLUTION\n    return 2 * x\n    # END SOLUTION"
 	d := newDesk(t)
 	d.write("roster.csv", "Name\nÉlève Un\nStudent B\n")
-	d.notebook(solution, `check(double(2) == 4, "doubles", points=3)`)
+	d.notebook(`export(build_model(lambda x: nn.dense(nn.flatten(x), 3), synthetic_data((1, 4, 4), 3, 8)), "base.safetensors")`)
+	d.pith(0, "run", "n")
+	d.notebook(solution, `check(double(load_model("base.safetensors").params) == 102, "doubles", points=3)`) // The model goes with the lab.
 	var warnings strings.Builder
 	serve := d.command("serve", "--class", "roster.csv", "--no-browser", "--addr", "127.0.0.1:0", "--device", "cpu")
 	serve.Stderr = &warnings

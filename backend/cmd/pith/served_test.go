@@ -25,9 +25,9 @@ type served struct {
 	host    string
 }
 
-func (d desk) serve() served {
+func (d desk) serve(flags ...string) served {
 	d.Helper()
-	s := served{desk: d, process: d.command("serve", "--no-browser", "--addr", "127.0.0.1:0", "--token", "t")}
+	s := served{desk: d, process: d.command(append([]string{"serve", "--no-browser", "--addr", "127.0.0.1:0", "--token", "t"}, flags...)...)}
 	pipe, err := s.process.StdoutPipe()
 	d.must(errors.Join(err, s.process.Start()))
 	d.Cleanup(func() { s.end(os.Kill) })

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,19 +17,21 @@ import (
 	"pith/backend/notebook"
 )
 
-// versionsOf matches the names that a handout can have in a student's folder. Without a handout, it matches any.
-func versionsOf(name string) *regexp.Regexp {
-	if name == "" {
-		return regexp.MustCompile(``)
+// versionsOf returns a test for the names that Pith or a browser gives to a handout and its copies. Another handout is
+// none of them, whatever its name. Without a handout, any name passes.
+func (c *Class) versionsOf(original string) func(name string) bool {
+	start := regexp.QuoteMeta(strings.ToValidUTF8(stem(original), ""))
+	form := regexp.MustCompile(`^` + start + `(` + server.Revised + `|-copy|-\d+| \(\d+\)|\.unsaved)*` + regexp.QuoteMeta(notebook.Extension) + `$`)
+	return func(name string) bool {
+		return original == "" || name == original || form.MatchString(name) && !c.isHandedOut(name)
 	}
-	start := regexp.QuoteMeta(strings.ToValidUTF8(stem(name), ""))
-	return regexp.MustCompile(`^` + start + `(` + server.Revised + `(-\d+)?)?` + regexp.QuoteMeta(notebook.Extension) + `$`)
 }
 
 // collect writes a zip file with a folder for each student, which holds their notebooks as they are at this moment.
-// If a handout is named, it holds only that. A student who has renamed it hands in every notebook, and not nothing.
+// If a handout is named, it holds only that and its copies. A student who has changed none of them may have worked under
+// another name, and hands in every notebook.
 func (c *Class) collect(w io.Writer, handout string) error {
-	archive, wanted := zip.NewWriter(w), versionsOf(handout)
+	archive, wanted := zip.NewWriter(w), c.versionsOf(handout)
 	add := func(name, text string, changed time.Time) error {
 		entry, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: changed})
 		if err == nil {
@@ -36,20 +40,20 @@ func (c *Class) collect(w io.Writer, handout string) error {
 		return err
 	}
 	var problems []string
+	given, _ := os.ReadFile(c.path(notebooksName, handout)) // Without it, every notebook counts as changed.
 	seats := c.seated()
 	for i, folder := range folderNames(seats) {
 		if err := add(folder+"/", "", time.Now()); err != nil { // So a student without a notebook is graded too.
 			return err
 		}
 		all := server.Notebooks(c.path(studentsName, seats[i].slug))
-		var names []string
-		for _, name := range all {
-			if wanted.MatchString(name) {
-				names = append(names, name)
-			}
+		names := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !wanted(name) })
+		changed := func(name string) bool {
+			text, _, err := seats[i].server.Source(name)
+			return err == nil && text != string(given)
 		}
-		if names == nil && len(all) > 0 {
-			names, problems = all, append(problems, fmt.Sprintf("%s has no %s, so all their notebooks are here.", seats[i].Name, handout))
+		if len(names) < len(all) && !slices.ContainsFunc(names, changed) {
+			names, problems = all, append(problems, fmt.Sprintf("%s has no work in %s, so all their notebooks are here.", seats[i].Name, handout))
 		}
 		taken := map[string]bool{}
 		for _, name := range names {

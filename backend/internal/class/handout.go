@@ -36,6 +36,8 @@ type parcel struct {
 	text     string
 	// withheld lists the files and folders that stay behind, even where a folder that goes holds them.
 	withheld []string
+	// keptBack names the needs among them that the instructor chose.
+	keptBack []string
 }
 
 // prepare makes the student copy of one of the instructor's notebooks, or of a built-in one, and finds what it needs.
@@ -81,6 +83,9 @@ func (c *Class) handOut(p *parcel) (outcome, error) {
 			return outcome{}, fmt.Errorf("%s cannot go with the notebook, so nothing was handed out: %w", n.Name, err)
 		}
 	}
+	if err := c.takeBack(p); err != nil {
+		return outcome{}, fmt.Errorf("a file that is kept back cannot be taken from the students, so nothing was handed out: %w", err)
+	}
 	kept := c.path(notebooksName, p.Notebook)
 	earlier, _ := os.ReadFile(kept) // Without it, nobody's notebook is replaced.
 
@@ -117,6 +122,10 @@ func (c *Class) handouts() []handout {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.record.Handouts
+}
+
+func (c *Class) isHandedOut(name string) bool {
+	return slices.ContainsFunc(c.handouts(), func(h handout) bool { return h.Notebook == name })
 }
 
 // catchUp gives a new student what the others have.

@@ -144,3 +144,45 @@ func TestCollecting(t *testing.T) {
 		want["Student A (1001)/a_.._x.pith.md"] = "odd"
 	}
 }
+
+func TestCollectingFindsWorkThatWasDoneInACopy(t *testing.T) {
+	r := newRoom(t, twoStudents)
+	r.write("lab1.pith.md", cells("1"))
+	r.hand("lab1.pith.md")
+	r.write("lab1-3.pith.md", cells("3"))
+	r.hand("lab1-3.pith.md")
+	r.write(of("student-a", "lab1.pith.md"), cells("begun = 1"))
+	want := []string{"Student A/lab1.pith.md", "Student B/lab1.pith.md", "Student B/lab1-3.pith.md", "Student B/mine.pith.md"}
+	for _, name := range []string{"lab1-copy", "lab1-2", "lab1 (1)", "lab1.unsaved-20270101-120000-1"} {
+		r.write(of("student-a", name+".pith.md"), cells("done = 1"))
+		want = append(want, "Student A/"+name+".pith.md")
+	}
+	r.write(of("student-a", "lab10.pith.md"), cells("another = 1"))
+	r.write(of("student-b", "mine.pith.md"), cells("done = 1")) // They renamed it, and were given it again.
+
+	_, content := r.instructor().get("/class/work.zip?notebook=lab1.pith.md")
+	archive, err := zip.NewReader(strings.NewReader(content), int64(len(content)))
+	r.must(err)
+	got, err := fs.Glob(archive, "*/*")
+	r.must(err)
+	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAFileThatIsKeptBackLaterIsTakenBack(t *testing.T) {
+	r := newRoom(t, twoStudents)
+	r.write("best.onnx", private)
+	r.write("both.csv", "shared")
+	r.write("one.pith.md", cells(`f("best.onnx", "both.csv")`))
+	r.write("two.pith.md", cells(`f("both.csv")`))
+	r.hand("one.pith.md")
+	r.hand("two.pith.md")
+	r.instructor().act(http.MethodPost, "/class/handout", "notebook=one.pith.md&keep=best.onnx&keep=both.csv")
+	if _, err := os.Lstat(r.path(of("student-a", "best.onnx"))); err == nil || r.read(Home+"/files/best.onnx") != "" {
+		t.Error("students still have the file")
+	}
+	if r.read(of("student-a", "both.csv")) != "shared" || r.read("best.onnx") != private {
+		t.Error("a file of another handout, or the instructor's own, is gone")
+	}
+}

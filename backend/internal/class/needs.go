@@ -124,7 +124,7 @@ func (c *Class) keepBack(p *parcel, names []string) {
 	p.Files = slices.DeleteFunc(p.Files, func(n need) bool {
 		kept := slices.Contains(names, n.Name)
 		if file, err := workspace.Resolve(filepath.Join(c.folder, n.Name)); err == nil && kept {
-			p.withheld = append(p.withheld, file)
+			p.withheld, p.keptBack = append(p.withheld, file), append(p.keptBack, n.Name)
 		}
 		return kept
 	})

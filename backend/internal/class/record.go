@@ -91,8 +91,8 @@ func (c *Class) save() error {
 	if err == nil {
 		err = keep(c.path(recordName), append(text, '\n'))
 	}
-	if err == nil {
-		err = keep(c.LinksFile(), linksCSV(c.links()))
+	if err == nil && keep(c.LinksFile(), linksCSV(c.links())) != nil {
+		_ = os.Remove(c.LinksFile()) // The instructor's page has the links, so none is better than a wrong one.
 	}
 	return err
 }

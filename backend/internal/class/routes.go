@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -131,7 +130,7 @@ func (c *Class) serveLinks(w http.ResponseWriter, _ *http.Request) error {
 // serveWork goes through a file, so that a failure can still be reported, and a slow download changes no one's deadline.
 func (c *Class) serveWork(w http.ResponseWriter, r *http.Request) error {
 	name := r.URL.Query().Get("notebook")
-	if name != "" && !slices.ContainsFunc(c.handouts(), func(h handout) bool { return h.Notebook == name }) {
+	if name != "" && !c.isHandedOut(name) {
 		return server.Problem(http.StatusNotFound, "Not found", fmt.Sprintf("No notebook named %s has been handed out.", name))
 	}
 	file, err := os.CreateTemp("", "pith-work-")

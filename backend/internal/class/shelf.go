@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"pith/backend/internal/workspace"
@@ -56,6 +57,35 @@ func (c *Class) shelve(p *parcel, n need) error {
 		}
 		return os.Remove(file)
 	})
+}
+
+// takeBack removes from the shelf what a parcel withholds but an earlier one brought, unless another handout needs it.
+// The students' links to it go too. A copy is theirs, and stays.
+func (c *Class) takeBack(p *parcel) error {
+	needed := slices.Clone(p.Files)
+	for _, h := range c.handouts() {
+		if h.Notebook != p.Notebook {
+			needed = append(needed, h.Files...)
+		}
+	}
+	for _, name := range p.keptBack {
+		overlaps := func(n need) bool {
+			return strings.HasPrefix(n.Name+"/", name+"/") || strings.HasPrefix(name, n.Name+"/")
+		}
+		if slices.ContainsFunc(needed, overlaps) {
+			continue
+		}
+		for _, s := range c.seated() {
+			link := c.path(studentsName, s.slug, name)
+			if info, err := os.Lstat(link); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+				_ = os.Remove(link) // It will lead nowhere.
+			}
+		}
+		if err := os.RemoveAll(c.path(filesName, name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func isFolder(file string) bool {

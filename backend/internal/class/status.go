@@ -73,9 +73,9 @@ func (c *Class) overview(followed string) overview {
 	if len(o.Handouts) > 0 {
 		o.Followed = o.Handouts[max(slices.Index(o.Handouts, followed), 0)]
 	}
-	versions := versionsOf(o.Followed)
+	versions := c.versionsOf(o.Followed)
 	for _, s := range c.seated() {
-		row := c.statusOf(s, o.Followed, versions.MatchString)
+		row := c.statusOf(s, o.Followed, versions)
 		if o.Counts[row.State]++; row.Connected && row.State != connected {
 			o.Counts[connected]++
 		}

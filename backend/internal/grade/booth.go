@@ -6,34 +6,40 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
+	"pith/backend/internal/queue"
 	"pith/backend/internal/store"
 	"pith/backend/internal/worker"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
 )
 
-// booth is where one submission runs: an empty folder, which is all that it can touch besides the data, and a worker.
-// The folder shares the class's store as a student's does.
+// booth is where one submission runs: a worker, and a folder with only the lab's supplies, which is all that it can
+// touch besides the data. The folder shares the class's store as a student's does.
 type booth struct {
 	config  worker.Config
+	queue   *queue.Queue
 	process *worker.Process
 	// life counts the workers that have died, from 1. Values last for one life.
 	life int
 	sent int
 }
 
-func openBooth(config worker.Config, quota int64) (*booth, error) {
+func openBooth(o Options, q *queue.Queue) (*booth, error) {
 	folder, err := os.MkdirTemp("", "pith-grade-")
 	if err != nil {
 		return nil, err
 	}
-	owner := config.Workspace
-	config.Workspace, config.Notebook = folder, filepath.Join(folder, "submission"+notebook.Extension)
+	config := o.Worker
+	config.Workspace, config.Notebook = folder, filepath.Join(folder, o.Supplies.Folder, "submission"+notebook.Extension)
+	if o.Supplies.Shelf != "" {
+		config.Data = append(slices.Clip(config.Data), o.Supplies.Shelf)
+	}
 	config.Terminal, config.Allowance.Idle = true, 0
-	b := &booth{config: config, life: 1}
-	if err := store.Join(folder, owner, quota); err != nil {
+	b := &booth{config: config, queue: q, life: 1}
+	if err := errors.Join(o.Supplies.Lay(folder), store.Join(folder, o.Worker.Workspace, o.Disk)); err != nil {
 		b.close()
 		return nil, err
 	}
@@ -62,7 +68,7 @@ func (f *failure) Error() string { return f.message }
 // that it returns stands for the values that it defined. An error is a *failure if the source is to blame.
 func (b *booth) run(ctx context.Context, source string, above []worker.Cell, checked func(*protocol.Output)) (_ worker.Cell, err error) {
 	if b.process == nil {
-		if b.process, err = worker.Start(b.config); err != nil {
+		if b.process, err = b.queue.Start(b.config.Workspace, b.config); err != nil {
 			return worker.Cell{}, noWorker{err}
 		}
 	}

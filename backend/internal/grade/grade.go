@@ -20,6 +20,8 @@ import (
 	"slices"
 	"time"
 
+	"pith/backend/internal/class"
+	"pith/backend/internal/queue"
 	"pith/backend/internal/worker"
 )
 
@@ -29,6 +31,8 @@ type Options struct {
 	Worker worker.Config
 	// Disk is the most that a submission may write, or 0 for no limit.
 	Disk int64
+	// Supplies has the files that the students were given with the lab.
+	Supplies class.Supplies
 }
 
 // Check is a check that the lab's own solution comes to.
@@ -49,6 +53,9 @@ type Grader struct {
 	Failing, Free []Check
 	options       Options
 	exam          *exam
+	// atOnce submissions are in hand at a time, and share the device through the queue.
+	atOnce int
+	queue  *queue.Queue
 }
 
 // Score is what a submission earned.
@@ -65,7 +72,7 @@ func New(ctx context.Context, text string, options Options) (*Grader, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Grader{options: options, exam: e}
+	g := &Grader{options: options, exam: e, atOnce: atOnce(options.Worker.Allowance), queue: queue.New(queue.Options{})}
 	s, err := g.sit(ctx, e.solved, func(int) bool { return true })
 	if err == nil {
 		err = g.listChecks(s)
@@ -117,8 +124,7 @@ func (g *Grader) Answers() (names []string) {
 	return names
 }
 
-// Grade scores a submission. What is wrong with it is in the score. An error is the machine's, or the end of ctx.
-func (g *Grader) Grade(ctx context.Context, submission Submission) (Score, error) {
+func (g *Grader) gradeSubmission(ctx context.Context, submission Submission) (Score, error) {
 	if submission.fault != nil {
 		return Score{Passed: make([]bool, len(g.Checks)), Reasons: []string{submission.fault.Error()}}, ctx.Err()
 	}
@@ -137,14 +143,14 @@ func (g *Grader) grade(ctx context.Context, work *script) (Score, error) {
 
 // sit runs the wanted cells of the lab, and what they need, on a submission.
 func (g *Grader) sit(ctx context.Context, work *script, wanted func(cell int) bool) (*sitting, error) {
-	b, err := openBooth(g.options.Worker, g.options.Disk)
+	b, err := openBooth(g.options, g.queue)
 	if err != nil {
 		return nil, err
 	}
 	defer b.close()
 	limited := ctx
-	// The allowance is for a cell, and a submission may have any number. This is what the lab's own could take.
-	if all := g.options.Worker.Allowance.RunTime * time.Duration(len(g.exam.solved.cells)+1); all > 0 {
+	// The allowance is for a cell, and a submission may have any number. This is what the lab's own could take, with their waits.
+	if all := g.options.Worker.Allowance.RunTime * time.Duration((len(g.exam.solved.cells)+1)*g.atOnce); all > 0 {
 		var cancel func()
 		limited, cancel = context.WithTimeoutCause(ctx, all, fmt.Errorf("grading stopped after %v, the limit for a whole submission", all))
 		defer cancel()

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"pith/backend/internal/lang"
 	"pith/backend/internal/worker"
@@ -163,7 +162,7 @@ func (s *sitting) try(c *cell, above []worker.Cell, live []*statement) {
 	at := func(line int) origin { return origins[min(line, len(origins)-1)] }
 
 	var current *statement
-	life, start := s.booth.life, time.Now()
+	life := s.booth.life
 	values, err := s.booth.run(s.ctx, source.String(), above, func(o *protocol.Output) {
 		switch from := at(o.Line); {
 		case o.Text == signalText && from.line == 0:
@@ -185,8 +184,8 @@ func (s *sitting) try(c *cell, above []worker.Cell, live []*statement) {
 		culprit := cmp.Or(current, at(cause.line).statement, live[0])
 		s.faults[culprit] = s.explain(c, cause.message, cmp.Or(at(cause.line).line, culprit.Line))
 		s.setback()
-		limit := s.booth.config.Allowance.RunTime
-		if called := s.called(culprit); c.ofLab && called != "" && (life != s.booth.life || limit > 0 && time.Since(start) >= limit) {
+		late := strings.HasPrefix(cause.message, worker.ErrRunTime.Error())
+		if called := s.called(culprit); c.ofLab && called != "" && (life != s.booth.life || late) {
 			s.faults[culprit] = fmt.Errorf("%s: %s", called, cause.message)
 			s.overruns[called] = s.faults[culprit]
 		}

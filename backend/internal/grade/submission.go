@@ -15,12 +15,14 @@ type Submission struct {
 	fault      error
 }
 
-// Submissions reads a pile's submissions one at a time. labName is the name of the lab's file.
-func (g *Grader) Submissions(p *Pile, labName string) iter.Seq[Submission] {
+// Submissions reads the piles' submissions one at a time. labName is the name of the lab's file.
+func (g *Grader) Submissions(piles []*Pile, labName string) iter.Seq[Submission] {
 	return func(yield func(Submission) bool) {
-		for _, e := range p.entries {
-			if !yield(g.choose(e, labName)) {
-				return
+		for _, p := range piles {
+			for _, e := range p.entries {
+				if !yield(g.choose(e, labName)) {
+					return
+				}
 			}
 		}
 	}
