@@ -107,9 +107,9 @@ func (c *chartCard) act(control app.Value) {
 		c.View.Hidden ^= 1 << int(numberIn(control.Get("dataset").Get("series")))
 		c.showLegend()
 	case "SVG":
-		offerSVG(c.Sheet())
+		offerSVG(c.Sheet(plot.EveryPoint))
 	case "PNG":
-		offerPNG(c.Sheet())
+		offerPNG(c.Sheet(plot.ForPixels))
 	}
 	for _, format := range tableFormats {
 		if act == format.label {

@@ -38,12 +38,12 @@ func (d *drawing) curves(layers []layer) {
 		}
 		if len(l.raw) > 0 {
 			raw := d.positions(l.raw)
-			d.add(Line{Paint{"raw", colour, 0.72}, raw, 1, 0})
+			d.add(Line{Paint{"raw", colour, 0.72}, d.detailed(l, 0, raw), 1, 0})
 			if len(raw) > int(d.frame.width()) { // or a spike that smoothing hides could not be pointed at
 				d.visit(l.number, l.raw, raw)
 			}
 		}
-		lines = append(lines, Line{Paint{"curve", colour, 0}, points, lineWidth(points, d.frame), 0})
+		lines = append(lines, Line{Paint{"curve", colour, 0}, d.detailed(l, d.Smooth, points), lineWidth(points, d.frame), 0})
 
 		marked := d.visit(l.number, l.main, points)
 		if crowded(marked) && len(d.series) == 1 {
@@ -54,6 +54,16 @@ func (d *drawing) curves(layers []layer) {
 		marks = append(marks, Marks{Paint: Paint{"mark", colour, 0}, Points: marked, Marker: markerOf(l.number), Radius: 3})
 	}
 	d.add(slices.Concat(lines, marks)...)
+}
+
+// detailed returns a layer's line at some smoothing, with as many points as the view asks for.
+func (d *drawing) detailed(l layer, smooth float64, thinned []Point) []Point {
+	if d.detail == ForPixels {
+		return thinned
+	}
+	wide := d.x
+	wide.to = wide.from + float64(len(l.x)) // With a column for each point, none is left out.
+	return d.positions(l.trace(l.y.smoothed(l.weight(smooth)), wide, d.Log))
 }
 
 // lineWidth is one pixel for a line that zigzags across the frame. That shows more of it, and a browser paints such a

@@ -27,6 +27,8 @@ type View struct {
 	Smooth float64
 	// Hidden has a bit for each series that is left out.
 	Hidden uint64
+
+	detail Detail
 }
 
 // firstView returns the view that a chart opens with.

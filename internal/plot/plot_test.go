@@ -98,6 +98,26 @@ func TestAMillionPointsKeepAOneStepSpikeInEveryView(t *testing.T) {
 	}
 }
 
+func TestAnSVGFileHasEveryPoint(t *testing.T) {
+	const n = 250_000
+	e := explore(curve, numbers("x", counting(n)...), numbers("y", counting(n)...))
+	e.View.Smooth = 0.5
+	var file struct {
+		Lines []struct {
+			Class  string `xml:"class,attr"`
+			Points string `xml:"points,attr"`
+		} `xml:"polyline"`
+	}
+	if err := xml.Unmarshal(e.Sheet(EveryPoint).SVG(), &file); err != nil {
+		t.Fatal(err)
+	}
+	segments := map[string]int{}
+	for _, line := range file.Lines {
+		segments[strings.Fields(line.Class)[0]] += len(strings.Fields(line.Points)) - 1
+	}
+	equal(t, []int{segments["curve"], segments["raw"]}, []int{n - 1, n - 1})
+}
+
 func TestExtremesAgreeWithReadingEveryValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var grown track
@@ -344,7 +364,7 @@ func FuzzAnyChartDraws(f *testing.F) {
 			o.Table = tableOf(numbers("x", a, b, a, c), numbers("y", b, c, a, b), texts(words, words, "", words), protocol.Column{Name: "short", Format: protocol.FormatText})
 		}
 		checkMarkup(t, HTML(o))
-		checkMarkup(t, string(Sheet(o).SVG()))
+		checkMarkup(t, string(Sheet(o, EveryPoint).SVG()))
 		checkMarkup(t, strings.ReplaceAll(Frames(protocol.Output{Charts: []protocol.Chart{{Title: words, Form: "bars"}}}, func(int, string) string { return "" }), " hidden>", ">"))
 		Data(o.Table, o.Charts...)
 		e := NewExplorer(chart)

@@ -13,19 +13,28 @@ const (
 	lineHeight  = 18
 )
 
+// Detail is how much of a long curve a sheet holds.
+type Detail int
+
+// The details. ForPixels keeps what can be seen at the sheet's own size, and EveryPoint is for a file that can be enlarged.
+const (
+	ForPixels Detail = iota
+	EveryPoint
+)
+
 // Sheet returns all of an output's charts as one scene, with the caption, titles, legends and notes that a page
 // would put around them.
-func Sheet(o protocol.Output) Scene {
+func Sheet(o protocol.Output, detail Detail) Scene {
 	var panels []panel
 	for _, chart := range Charts(o) {
 		panels = append(panels, panel{newFigure(chart, o.Table), firstView(chart)})
 	}
-	return sheet(o.Text, layoutOf(o), panels)
+	return sheet(o.Text, layoutOf(o), panels, detail)
 }
 
 // Sheet returns the chart as it is being looked at, as a scene that stands alone.
-func (e *Explorer) Sheet() Scene {
-	return sheet("", layout{columns: 1, width: 760, height: 380}, []panel{{e.figure, e.View}})
+func (e *Explorer) Sheet(detail Detail) Scene {
+	return sheet("", layout{columns: 1, width: 760, height: 380}, []panel{{e.figure, e.View}}, detail)
 }
 
 type panel struct {
@@ -33,7 +42,7 @@ type panel struct {
 	view View
 }
 
-func sheet(caption string, l layout, panels []panel) Scene {
+func sheet(caption string, l layout, panels []panel, detail Detail) Scene {
 	s := Scene{Width: float64(l.columns)*(l.width+sheetMargin) + sheetMargin, Title: caption}
 	top := s.paragraph(caption, Point{sheetMargin, sheetMargin - 6}, s.Width-2*sheetMargin)
 	for start := 0; start < len(panels); start += l.columns {
@@ -45,6 +54,7 @@ func sheet(caption string, l layout, panels []panel) Scene {
 			below = max(below, s.heading(p, Point{left(i), top}, l.width))
 		}
 		for i, p := range row {
+			p.view.detail = detail
 			d := p.draw(p.view, box{left(i), below, left(i) + l.width, below + l.height})
 			if d.Smooth > 0 {
 				d.notes = append(d.notes, "Smoothed with a weight of "+exact(d.Smooth)+".")

@@ -48,7 +48,13 @@ func (w *writer) open(tag string, p Paint) {
 	}
 }
 
+// mostLinePoints keeps an element's points well under the 10 MB that libxml2 reads as one attribute.
+const mostLinePoints = 200_000
+
 func (l Line) write(w *writer) {
+	for ; len(l.Points) > mostLinePoints; l.Points = l.Points[mostLinePoints-1:] {
+		Line{l.Paint, l.Points[:mostLinePoints], l.Width, l.Dash}.write(w)
+	}
 	w.open("polyline", l.Paint)
 	w.printf(` fill="none" stroke="currentColor" stroke-width="%g"`, l.Width)
 	if l.Dash > 0 {

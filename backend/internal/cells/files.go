@@ -30,8 +30,8 @@ var (
 		".arrow": func(o protocol.Output) ([]byte, error) { return o.Table.ArrowFile() },
 	}
 	pictureFormats = map[string]func(protocol.Output) ([]byte, error){
-		".svg": func(o protocol.Output) ([]byte, error) { return plot.Sheet(o).SVG(), nil },
-		".png": func(o protocol.Output) ([]byte, error) { return raster.PNG(plot.Sheet(o)) },
+		".svg": func(o protocol.Output) ([]byte, error) { return plot.Sheet(o, plot.EveryPoint).SVG(), nil },
+		".png": func(o protocol.Output) ([]byte, error) { return raster.PNG(plot.Sheet(o, plot.ForPixels)) },
 	}
 )
 

@@ -17,7 +17,7 @@ func (b *book) drawn() []string {
 	b.Helper()
 	for _, o := range slices.Backward(b.outputs) {
 		if o.Kind == protocol.KindChart {
-			return b.wordsIn(plot.Sheet(o).SVG())
+			return b.wordsIn(plot.Sheet(o, plot.EveryPoint).SVG())
 		}
 	}
 	b.Fatal("there is no chart")
