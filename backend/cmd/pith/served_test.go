@@ -89,7 +89,7 @@ func (t *tab) add(text string) {
 func (t *tab) run(cell int) {
 	t.Helper()
 	id := t.Cells()[cell].ID
-	status, err := t.Page.Run(id)
+	status, err := t.Run(id)
 	if t.must(err); status != protocol.Done {
 		t.Fatalf("cell %d shows %+v", cell, t.Outputs[id])
 	}
