@@ -110,7 +110,7 @@ func (p *page) staleCells() []string {
 
 // unsaved reports whether closing the tab now could lose something, or hide that it is at risk.
 func (p *page) unsaved() bool {
-	return p.Pending() || !p.readOnly && (p.State.Save == protocol.SaveFailed || p.State.Save == protocol.SaveConflict)
+	return p.Pending() || p.Stranded() || !p.readOnly && (p.State.Save == protocol.SaveFailed || p.State.Save == protocol.SaveConflict)
 }
 
 // idAt returns the ID of the block at a position, and the empty ID beyond either end.

@@ -20,6 +20,10 @@ type confirmation struct {
 	serial int
 }
 
+// Stranded reports whether the connection was lost before the page heard that its confirmed edits are saved. It may then
+// have the only copy.
+func (r *Replica) Stranded() bool { return !r.Connected && r.unsaved.changes != nil }
+
 // confirm makes a change in the server's notebook as the page knows it.
 func (r *Replica) confirm(c notebook.Change, serial int) {
 	if r.unsaved.changes == nil && serial > 0 {

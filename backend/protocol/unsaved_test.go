@@ -52,7 +52,12 @@ func TestSavedEditsAreNotBroughtAgain(t *testing.T) {
 	}
 	p.set(0, "a12")
 	n.settle()
-	if p.Receive(Message{State: &State{Save: Saved}}); p.unsaved.changes != nil {
+	if p.cut(); !p.Stranded() {
+		t.Error("the page could be closed without a word")
+	}
+	n.settle()
+	p.Receive(Message{State: &State{Save: Saved}})
+	if p.cut(); p.Stranded() {
 		t.Errorf("the page keeps %v", p.unsaved.changes)
 	}
 }
