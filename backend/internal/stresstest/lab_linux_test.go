@@ -26,10 +26,9 @@ import (
 	"pith/backend/protocol"
 )
 
-var (
-	labName   = flag.String("lab", "lab3-quantization", "the notebook of notebooks/labs that the class works through")
-	labRounds = flag.Int("rounds", 6, "how often the forty go through it")
-)
+const labName = "lab3-quantization" + notebook.Extension
+
+var labRounds = flag.Int("rounds", 7, "how often the forty go through the lab")
 
 func TestAClassWorksThroughALab(t *testing.T) {
 	t.Parallel()
@@ -48,9 +47,13 @@ func BenchmarkFortyStudents(b *testing.B) {
 	if slow := percentile(echoes, 99); slow > 100*time.Millisecond {
 		b.Errorf("the 99th percentile of the echoes is %v", slow)
 	}
-	// The first round is a different one: it begins with nothing in memory.
-	if second, last := rounds[1].server, rounds[len(rounds)-1].server; last > 1.1*second {
-		b.Errorf("the server's memory grew from %.0f MB to %.0f MB", second, last)
+	// Garbage comes and goes within a round, so what is kept shows in the least. The first round begins with nothing.
+	least := func(rounds []round) float64 {
+		return slices.MinFunc(rounds, func(a, b round) int { return int(a.server[0] - b.server[0]) }).server[0]
+	}
+	half := (len(rounds) + 1) / 2
+	if early, late := least(rounds[1:half]), least(rounds[half:]); late > 1.1*early {
+		b.Errorf("the server's memory grew from %.0f MB to %.0f MB", early, late)
 	}
 	b.ReportMetric(0, "ns/op")
 }
@@ -63,6 +66,10 @@ func spread(sorted []time.Duration) string {
 	return fmt.Sprintf("echoed in %v at the median, %v at the 99th percentile and %v at most", percentile(sorted, 50), percentile(sorted, 99), percentile(sorted, 100))
 }
 
+func span(sorted []float64) string {
+	return fmt.Sprintf("%.0f to %.0f MB (median %.0f)", sorted[0], sorted[len(sorted)-1], sorted[len(sorted)/2])
+}
+
 // lesson is a lab that the instructor hands out without having run it. Every fourth student adds a call of their own.
 // One has an endless loop and then runs out of memory, one stops reading, and one leaves the last exercise blank.
 type lesson struct {
@@ -73,15 +80,14 @@ type lesson struct {
 
 const looper, staller, idler = 1, 2, 3
 
-// round is what was measured in one. Memory is in MB, without the program and other mapped files.
+// round is what was measured in one, in rising order. Memory is in MB, without the program and other mapped files.
 type round struct {
-	echoes []time.Duration
-	// server and workers are medians over time.
-	server, workers, serverPeak, workersPeak float64
+	echoes          []time.Duration
+	server, workers []float64
 }
 
 func (l lesson) hold(t testing.TB) (rounds []round) {
-	r, name := newRoom(t, l.students), *labName+notebook.Extension
+	r, name := newRoom(t, l.students), labName
 	text := r.read(filepath.Join(testenv.Root(t), "notebooks", "labs", name))
 	solved, err := lab.StudentCopy(regexp.MustCompile(`(?m)^.*(BEGIN|END) SOLUTION.*\n`).ReplaceAllString(text, ""))
 	r.must(err)
@@ -109,8 +115,8 @@ func (l lesson) hold(t testing.TB) (rounds []round) {
 	for i := range l.rounds {
 		began := time.Now()
 		m := r.measure(students, name)
-		t.Logf("round %d: %.0f s; %d keys, %s; the server held %.0f MB (at most %.0f), and the workers %.0f MB (at most %.0f)",
-			i+1, time.Since(began).Seconds(), len(m.echoes), spread(m.echoes), m.server, m.serverPeak, m.workers, m.workersPeak)
+		t.Logf("round %d: %.0f s; %d keys, %s; the server held %s, and the workers %s",
+			i+1, time.Since(began).Seconds(), len(m.echoes), spread(m.echoes), span(m.server), span(m.workers))
 		rounds = append(rounds, m)
 		if trained := r.checkOutputs(students, want); trained != max(1-i, 0) {
 			t.Errorf("in round %d, %d students trained the first model", i+1, trained)
@@ -134,14 +140,15 @@ func (s *student) giveUp() {
 
 // measure has everyone do a round at once, while the instructor's page follows them.
 func (r *room) measure(students []*student, name string) (m round) {
-	var server, workers []float64
-	stopWeighing := every(500*time.Millisecond, func() {
+	weigh := func() {
 		var sum int64
 		for _, w := range r.workers() {
 			sum += system.Private(w.Pid)
 		}
-		server, workers = append(server, float64(system.Private(r.server.Process.Pid))/1e6), append(workers, float64(sum)/1e6)
-	})
+		m.server, m.workers = append(m.server, float64(system.Private(r.server.Process.Pid))/1e6), append(m.workers, float64(sum)/1e6)
+	}
+	weigh()
+	stopWeighing := every(500*time.Millisecond, weigh)
 	stopFollowing := every(2*time.Second, func() {
 		if _, err := answer(http.Get(r.instructor.String())); err != nil {
 			r.Error(err)
@@ -164,11 +171,8 @@ func (r *room) measure(students []*student, name string) (m round) {
 		m.echoes, s.Echoes = append(m.echoes, s.Echoes...), nil
 	}
 	slices.Sort(m.echoes)
-	slices.Sort(server)
-	slices.Sort(workers)
-	if n := len(server); n > 0 {
-		m.server, m.serverPeak, m.workers, m.workersPeak = server[n/2], server[n-1], workers[n/2], workers[n-1]
-	}
+	slices.Sort(m.server)
+	slices.Sort(m.workers)
 	return m
 }
 
@@ -219,7 +223,7 @@ func (r *room) checkOutputs(students []*student, want map[string][]protocol.Outp
 
 // checkScores collects the work, and grades it beside the running server.
 func (r *room) checkScores(name string) {
-	const budgetPoints = 6 // what the last exercise of each lab is worth
+	const budgetPoints = 6 // what the last exercise is worth
 	began, collected := time.Now(), filepath.Join(r.TempDir(), "work.zip")
 	r.write(collected, r.get("work.zip"))
 	rows := r.rows(r.pith("grade", r.path(name), collected))
