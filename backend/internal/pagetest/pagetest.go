@@ -58,7 +58,8 @@ func (p *Page) Open(link *url.URL, name string) error {
 func (p *Page) Close() {
 	if p.socket != nil {
 		p.socket.Close()
-		for range p.incoming {
+		for reading := true; reading; {
+			_, reading = <-p.incoming
 		}
 	}
 	p.socket, p.sent = nil, nil
