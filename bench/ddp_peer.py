@@ -38,7 +38,7 @@ def main() -> None:
             optimizer.zero_grad(set_to_none=True)
             torch.autograd.backward(torch.nn.functional.cross_entropy(model(images), labels))
             optimizer.step()
-        return steps * share * int(args.ranks) / (time.perf_counter() - began)
+        return int(steps * share * args.ranks) / (time.perf_counter() - began)
 
     print(run(3), flush=True)
     for _ in sys.stdin:

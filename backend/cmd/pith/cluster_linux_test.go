@@ -88,7 +88,8 @@ func (c cluster) start(launcher []string, args ...string) *running {
 	plain := c.command(args...)
 	words := slices.Concat(launcher, plain.Args)
 	r := &running{cluster: c, command: exec.Command(words[0], words[1:]...)}
-	r.command.Dir, r.command.Env, r.command.Stdout = c.folder, append(plain.Env, deskVariable+"="+c.folder), &r.stdout
+	plain.Env = append(plain.Env, deskVariable+"="+c.folder)
+	r.command.Dir, r.command.Env, r.command.Stdout = c.folder, plain.Env, &r.stdout
 	pipe, err := r.command.StderrPipe()
 	c.must(errors.Join(err, r.command.Start()))
 	hung := time.AfterFunc(3*time.Minute, func() {
