@@ -28,6 +28,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) cluster {
 	c := cluster{newDesk(t), testenv.Mpirun(t)}
+	t.Setenv("OMPI_MCA_odls_base_sigkill_timeout", "0") // It would add two seconds to every failure.
 	t.Cleanup(func() {
 		for pid := range c.processes() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
@@ -93,6 +94,7 @@ func (c cluster) start(launcher []string, args ...string) *running {
 	pipe, err := r.command.StderrPipe()
 	c.must(errors.Join(err, r.command.Start()))
 	hung := time.AfterFunc(3*time.Minute, func() {
+		c.Errorf("%q hangs", words)
 		for pid := range c.processes() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
@@ -164,7 +166,8 @@ func (c cluster) network() (near []string, connect func(bool)) {
 [ "$1" = %s ] || exit 255
 shift
 cd /
-exec '%s' netns exec %s unshare --uts sh -c "hostname far && mount -t tmpfs none '%s' && export XDG_CACHE_HOME='%s' && $*"
+'%s' netns exec %s unshare --uts sh -c "hostname far && mount -t tmpfs none '%s' && export XDG_CACHE_HOME='%s' && $*" >/dev/null 2>&1 &
+wait $!
 `, farHost, ip, b, c.folder, farCache), 0o777))
 	c.must(os.Symlink(farCache, c.path("far-cache")))
 	c.Setenv("XDG_CACHE_HOME", c.path("cache"))

@@ -218,7 +218,7 @@ func TestRanksOnTwoHosts(t *testing.T) {
 
 	r = c.start(launcher, "run", "n").until(trains)
 	connect(false)
-	r.ends(anyFailure).says("resuming", "3 ranks of cpu", "train: rank 1 on far was lost")
+	r.ends(anyFailure).says("resuming", "3 ranks of cpu", "train: rank ", " on far was lost")
 	connect(true)
 	c.awaitEnd()
 

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,7 +39,25 @@ func endLauncher(pid int) {
 		err = launcher.Signal(syscall.Signal(0))
 	}
 	if err == nil {
-		_ = launcher.Kill() // It is ending already, and so ignores a gentler signal.
+		kill(launcher) // It is ending already, and so ignores a gentler signal.
 	}
 	os.Exit(0)
+}
+
+// kill ends a process and, on Linux, its children. An ssh that mpirun left behind would keep the job's output open.
+func kill(parent *os.Process) {
+	doomed := []*os.Process{parent}
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", parent.Pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for word := range strings.FieldsSeq(string(text)) {
+			if pid, err := strconv.Atoi(word); err == nil {
+				child, _ := os.FindProcess(pid) // fails only on Windows
+				doomed = append(doomed, child)
+			}
+		}
+	}
+	for _, process := range doomed {
+		_ = process.Kill() // fails only if it has ended
+	}
 }

@@ -168,15 +168,18 @@ func (t *Team) Err() error {
 
 // await gives the command some time to exit, and then ends it. mpirun passes the first signal on to its ranks.
 func (t *Team) await(patience time.Duration) {
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		select {
-		case <-t.exited:
-		case <-time.After(patience):
-			_ = t.command.Process.Signal(signal) // fails only if it has ended
-		}
-		patience = Linger
+	select {
+	case <-t.exited:
+		return
+	case <-time.After(patience):
+		_ = t.command.Process.Signal(syscall.SIGTERM) // fails only if it has ended
 	}
-	<-t.exited
+	select {
+	case <-t.exited:
+	case <-time.After(Linger):
+		kill(t.command.Process)
+		<-t.exited
+	}
 }
 
 // Close ends the ranks, and waits for them.
