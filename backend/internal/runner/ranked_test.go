@@ -125,15 +125,15 @@ func variations(t *testing.T) map[string]variation {
 	shared, _, err := sparse.Cluster(t.Context(), modeltest.Tangle(), 3, nil)
 	must(t, err)
 	of := func(m *model.Model) func(*runner.Train) { return func(j *runner.Train) { *j = tenSteps(m) } }
-	const rounding = 1e-3
+	const rounding, quantized = 1e-3, 1e-4
 	return map[string]variation{
 		"float":                 {rounding, func(*runner.Train) {}},
 		"2:4":                   {rounding, of(masked)},
 		"shared weights":        {rounding, of(shared)},
 		"dropout and two heads": {rounding, of(modeltest.Menagerie())},
-		model.AbsMax:            {rounding, of(faked(t, modeltest.Tangle(), model.AbsMax))},
-		model.RangeAbsMax:       {rounding, of(faked(t, modeltest.Tangle(), model.RangeAbsMax))},
-		model.MovingAbsMax:      {rounding, of(faked(t, masked, model.MovingAbsMax))},
+		model.AbsMax:            {quantized, of(faked(t, modeltest.Tangle(), model.AbsMax))},
+		model.RangeAbsMax:       {quantized, of(faked(t, modeltest.Tangle(), model.RangeAbsMax))},
+		model.MovingAbsMax:      {quantized, of(faked(t, masked, model.MovingAbsMax))},
 		"augmented":             {rounding, func(j *runner.Train) { j.Balanced, j.Augment = true, varied().Augment }},
 		"slimming and a teacher": {rounding, func(j *runner.Train) {
 			j.Optimizer.Slimming, j.Teacher = 0.1, &runner.Teacher{Model: shared, Outputs: []int32{4, 3, 2, 1, 0}, Temperature: 2, Weight: 0.7}
@@ -157,22 +157,25 @@ func TestRanksChangeTheWeightsAsOneDeviceDoes(t *testing.T) {
 	for name, v := range variations(t) {
 		j := tenSteps(modeltest.Tangle())
 		v.adjust(&j)
+		coarse := j.Model.FakeQuantized() || j.Precision != kernels.FP32
+		if coarse {
+			j.Val = images(j.Model, j.Batch)
+		}
 		want := do(t, local(t, 1), j)
+		var tape []recorded
+		if coarse {
+			tape = record(t, j, want)
+		}
 		for _, way := range []struct {
 			size   int
 			reduce string
 		}{{1, ""}, {2, ""}, {3, runner.ReduceAll}, {3, runner.ReduceServer}} {
 			t.Run(fmt.Sprint(name, way), func(t *testing.T) {
-				j, want := j, want
+				j := j
 				j.Parallel.Reduce = way.reduce
 				got := together(t, way.size, j)
-				// Where values are rounded coarsely, one on the edge of a step parts about one pair of runs in five for
-				// good, as it does on one device with other kernels. A missing term would part them at every seed.
-				for tries := 0; tries < 5 && (j.Model.FakeQuantized() || j.Precision != kernels.FP32); tries++ {
-					if d, _ := apart(j.Model, got, want); d > v.within {
-						j.Seed++
-						got, want = together(t, way.size, j), do(t, local(t, 1), j)
-					}
+				if coarse {
+					got = replay(t, way.size, j, tape)
 				}
 				near(t, j, got, want, v.within)
 			})
