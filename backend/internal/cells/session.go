@@ -10,6 +10,7 @@ package cells
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -177,8 +178,9 @@ func (s *Session) setSaving(saving bool) {
 }
 
 // failed passes on the error of a job. After one, the device is opened anew, because a GPU may not recover from a fault.
+// A checkpoint that does not fit is no fault, and its job runs again on the same device or ranks.
 func (c *cell) failed(err error) error {
-	if err != nil && c.ctx.Err() == nil {
+	if err != nil && c.ctx.Err() == nil && !errors.Is(err, runner.ErrCheckpoint) {
 		c.Close()
 	}
 	return err

@@ -143,7 +143,6 @@ func (c *cell) train(job runner.Train, work making) (err error) {
 		c.note("train: starting from the beginning, because %v", err)
 		job.Resume, display.resuming = nil, false
 		clear(work.Files)
-		c.runner = work.runner // A failure has closed it, and it may not be the one that the session would open.
 		trained, err = do(c, job, report)
 	}
 	if err != nil {
