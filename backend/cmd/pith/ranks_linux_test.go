@@ -190,6 +190,22 @@ func TestATrainingOutlivesItsRanks(t *testing.T) {
 	c.pith(0, "run", "n").says("resuming").neverSays(trains + "1/").prints("epochs 400")
 }
 
+func TestAnInterruptWhileRanksStartLeavesNothing(t *testing.T) {
+	c := newCluster(t)
+	c.notebook(fewImages, smallNet, longTraining)
+	temporary, err := os.MkdirTemp("", "") // The test's own folder has too long a path for a socket.
+	c.must(err)
+	defer os.RemoveAll(temporary)
+	t.Setenv("TMPDIR", temporary)
+	r := c.start(nil, "run", "n", "--allow-devices", "2", "--set", "devices=2").until("train: starting the ranks")
+	c.must(r.command.Process.Signal(os.Interrupt))
+	r.ends(statusInterrupted)
+	c.awaitEnd()
+	if left, _ := filepath.Glob(filepath.Join(temporary, "pith-*")); len(left) > 0 {
+		t.Errorf("%q is left", left)
+	}
+}
+
 func TestRanksOnTwoHosts(t *testing.T) {
 	c := newCluster(t)
 	near, connect := c.network()

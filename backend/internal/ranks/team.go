@@ -100,8 +100,9 @@ func start(ctx context.Context, command func(t *Team, program string) (*exec.Cmd
 		t.Close()
 		return nil, err
 	case <-ctx.Done():
-		_ = t.command.Process.Signal(syscall.SIGTERM) // at once, in case this process is about to end
-		go t.end(0)
+		_ = t.command.Process.Signal(syscall.SIGTERM) // Both at once, in case this process is about to end.
+		t.tidy()
+		go t.end(Linger) // A second signal would make mpirun exit without tidying up.
 		return nil, ctx.Err()
 	}
 }
