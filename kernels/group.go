@@ -9,10 +9,10 @@ type Group interface {
 	// Rank is this process's place among Size, from 0.
 	Rank() int
 	Size() int
-	// AllReduce replaces the values on every rank by their merge over the ranks.
-	AllReduce(values []float32, how Merge) Exchange
+	// AllReduce replaces the values on every rank by their sum over the ranks.
+	AllReduce(values []float32) Exchange
 	// Reduce does the same on the root alone. The other ranks' values end undefined.
-	Reduce(values []float32, how Merge, root int) Exchange
+	Reduce(values []float32, root int) Exchange
 	// Broadcast replaces the bytes on every rank by the root's.
 	Broadcast(bytes []byte, root int) Exchange
 	// AllGather fills all, which has Size equal parts, from the part that each rank has filled at its own place.
@@ -24,15 +24,6 @@ type Watcher interface {
 	// Err says why the group can exchange nothing more, or is nil. Any goroutine may call it.
 	Err() error
 }
-
-// Merge is how the ranks' values become one.
-type Merge int
-
-// The merges.
-const (
-	MergeSum Merge = iota
-	MergeMax
-)
 
 // Exchange is a transfer among ranks that has been started.
 type Exchange interface {

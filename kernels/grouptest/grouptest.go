@@ -45,7 +45,6 @@ type request struct {
 // terms are what the ranks must agree on.
 type terms struct {
 	kind         string
-	how          kernels.Merge
 	root, length int
 }
 
@@ -104,11 +103,7 @@ func (t terms) result(parts [][]byte) []byte {
 		merged := kernels.Cast[float32](result)
 		for _, part := range parts[1:] {
 			for i, v := range kernels.Cast[float32](part) {
-				if t.how == kernels.MergeMax {
-					merged[i] = max(merged[i], v)
-				} else {
-					merged[i] += v
-				}
+				merged[i] += v
 			}
 		}
 	}
@@ -123,12 +118,12 @@ type end struct {
 func (e end) Rank() int { return e.rank }
 func (e end) Size() int { return len(e.hub.left) }
 
-func (e end) AllReduce(values []float32, how kernels.Merge) kernels.Exchange {
-	return e.start(terms{kind: "AllReduce", how: how}, kernels.Cast[uint8](values))
+func (e end) AllReduce(values []float32) kernels.Exchange {
+	return e.start(terms{kind: "AllReduce"}, kernels.Cast[uint8](values))
 }
 
-func (e end) Reduce(values []float32, how kernels.Merge, root int) kernels.Exchange {
-	return e.start(terms{kind: "Reduce", how: how, root: root}, kernels.Cast[uint8](values))
+func (e end) Reduce(values []float32, root int) kernels.Exchange {
+	return e.start(terms{kind: "Reduce", root: root}, kernels.Cast[uint8](values))
 }
 
 func (e end) Broadcast(bytes []byte, root int) kernels.Exchange {

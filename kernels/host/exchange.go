@@ -35,9 +35,9 @@ func Exchanger(op kernels.Collective, group kernels.Group) (start func() kernels
 		if group.Rank() != 0 { // the group may spoil what it is given
 			y = slices.Clone(y)
 		}
-		return func() kernels.Exchange { return group.Reduce(filled(y, x), kernels.MergeSum, 0) }, nil
+		return func() kernels.Exchange { return group.Reduce(filled(y, x), 0) }, nil
 	}
-	return func() kernels.Exchange { return group.AllReduce(filled(y, x), kernels.MergeSum) }, nil
+	return func() kernels.Exchange { return group.AllReduce(filled(y, x)) }, nil
 }
 
 func filled(to, from []float32) []float32 {

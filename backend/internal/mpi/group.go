@@ -53,20 +53,20 @@ func (g *Group) Size() int { return g.size }
 func (g *Group) Err() error { return g.world.Err() }
 
 // AllReduce implements kernels.Group.
-func (g *Group) AllReduce(values []float32, how kernels.Merge) kernels.Exchange {
+func (g *Group) AllReduce(values []float32) kernels.Exchange {
 	lib, bytes := g.world.lib, kernels.Cast[uint8](values)
 	return g.start(len(bytes), pieceBytes, func(from, to int) error {
 		copy(g.out, bytes[from:to])
-		return lib.call(lib.iallreduce, address(g.out), address(g.in), uintptr(to-from)/4, lib.float, lib.op(how), g.comm, g.requestAddress())
+		return lib.call(lib.iallreduce, address(g.out), address(g.in), uintptr(to-from)/4, lib.float, lib.sum, g.comm, g.requestAddress())
 	}, func(from, to int) { copy(bytes[from:to], g.in) })
 }
 
 // Reduce implements kernels.Group.
-func (g *Group) Reduce(values []float32, how kernels.Merge, root int) kernels.Exchange {
+func (g *Group) Reduce(values []float32, root int) kernels.Exchange {
 	lib, bytes := g.world.lib, kernels.Cast[uint8](values)
 	return g.start(len(bytes), pieceBytes, func(from, to int) error {
 		copy(g.out, bytes[from:to])
-		return lib.call(lib.ireduce, address(g.out), address(g.in), uintptr(to-from)/4, lib.float, lib.op(how), uintptr(root), g.comm, g.requestAddress())
+		return lib.call(lib.ireduce, address(g.out), address(g.in), uintptr(to-from)/4, lib.float, lib.sum, uintptr(root), g.comm, g.requestAddress())
 	}, func(from, to int) {
 		if g.rank == root {
 			copy(bytes[from:to], g.in)

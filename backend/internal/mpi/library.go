@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 	"unsafe"
-
-	"pith/kernels"
 )
 
 // LibraryVariable names the environment variable that may hold the path of Open MPI's library.
@@ -44,7 +42,7 @@ type library struct {
 	rank, size, split                                uintptr
 	iallreduce, ireduce, ibcast, iallgather, test    uintptr
 	isend, requestFree, iprobe, recv                 uintptr
-	world, float, byte, sum, max, errorsReturn       uintptr
+	world, float, byte, sum, errorsReturn            uintptr
 	// usleep is the C library's. Go cannot sleep for less than a millisecond.
 	usleep uintptr
 }
@@ -109,7 +107,7 @@ func open(path string) (*library, error) {
 		"MPI_Iallreduce": &l.iallreduce, "MPI_Ireduce": &l.ireduce, "MPI_Ibcast": &l.ibcast, "MPI_Iallgather": &l.iallgather, "MPI_Test": &l.test,
 		"MPI_Isend": &l.isend, "MPI_Request_free": &l.requestFree, "MPI_Iprobe": &l.iprobe, "MPI_Recv": &l.recv,
 		"ompi_mpi_comm_world": &l.world, "ompi_mpi_float": &l.float, "ompi_mpi_byte": &l.byte,
-		"ompi_mpi_op_sum": &l.sum, "ompi_mpi_op_max": &l.max, "ompi_mpi_errors_return": &l.errorsReturn,
+		"ompi_mpi_op_sum": &l.sum, "ompi_mpi_errors_return": &l.errorsReturn,
 		"usleep": &l.usleep,
 	} {
 		if *address = symbol(name); *address == 0 {
@@ -139,13 +137,6 @@ func (l *library) call(function uintptr, args ...uintptr) error {
 	text, length := make([]byte, textBytes+1), int32(0)
 	invoke(l.errorString, uintptr(code), uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&length)))
 	return errors.New("an exchange among the ranks failed: " + cString(text))
-}
-
-func (l *library) op(how kernels.Merge) uintptr {
-	if how == kernels.MergeMax {
-		return l.max
-	}
-	return l.sum
 }
 
 func (l *library) sleep(d time.Duration) { invoke(l.usleep, uintptr(d.Microseconds())) }

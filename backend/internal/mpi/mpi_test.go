@@ -77,17 +77,16 @@ func merges(w *World) error {
 	size, last := w.Size(), w.Size()-1
 	for _, n := range []int{0, 1, 3, 70_001, pieceBytes/4 + 5} {
 		own := func(i int) float32 { return float32(i%1000 - 7*w.Rank()) }
-		sum, most, rooted := filled(n, own), filled(n, own), filled(n, own)
+		sum, rooted := filled(n, own), filled(n, own)
 		rough := filled(n, func(i int) float32 { return 1 / float32(i+3*w.Rank()+1) })
-		w.AllReduce(sum, kernels.MergeSum)
-		w.AllReduce(most, kernels.MergeMax)
-		w.Reduce(rooted, kernels.MergeSum, last)
-		w.AllReduce(rough, kernels.MergeSum)
+		w.AllReduce(sum)
+		w.Reduce(rooted, last)
+		w.AllReduce(rough)
 		if err := w.AllGather(make([]byte, size)).Wait(); err != nil {
 			return err
 		}
 		want := filled(n, func(i int) float32 { return float32(size*(i%1000) - 7*size*last/2) })
-		if !slices.Equal(sum, want) || w.Rank() == last && !slices.Equal(rooted, want) || !slices.Equal(most, filled(n, func(i int) float32 { return float32(i % 1000) })) {
+		if !slices.Equal(sum, want) || w.Rank() == last && !slices.Equal(rooted, want) {
 			return fmt.Errorf("rank %d has wrong merges of %d values", w.Rank(), n)
 		}
 		first := slices.Clone(rough)
@@ -127,7 +126,7 @@ func copies(w *World) error {
 
 // overlap never waits for its exchange, which has to end all the same.
 func overlap(w *World) error {
-	e := w.AllReduce(make([]float32, pieceBytes), kernels.MergeSum).(*exchange)
+	e := w.AllReduce(make([]float32, pieceBytes)).(*exchange)
 	for range 6000 {
 		time.Sleep(10 * time.Millisecond)
 		w.mu.Lock()

@@ -71,7 +71,7 @@ func (t *training) state() (map[string]*model.Tensor, error) {
 	for _, name := range names {
 		flat = append(flat, state[name].F32...)
 	}
-	if err := t.crew.lose(t.crew.group.AllReduce(flat, kernels.MergeSum).Wait()); err != nil {
+	if err := t.crew.lose(t.crew.group.AllReduce(flat).Wait()); err != nil {
 		return nil, err
 	}
 	for _, name := range names {
