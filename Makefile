@@ -108,8 +108,10 @@ dist: $(addprefix dist-,$(TARGETS))
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) pith-* >SHA256SUMS
 
 # dist-SYSTEM-PROCESSOR makes one archive. Without cgo, the program needs no particular version of a C library.
+# With -static after it, it needs none at all, and so cannot load Open MPI.
 # A module that has no file for its licence states it in its README.
-dist-%: FOR = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
+dist-%: FOR = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
+	$(if $(filter %-static,$*),GOFLAGS="$$(go env GOFLAGS) -tags=pith_static")
 dist-%: page
 	rm -rf dist/pith-$*.* build/pith-$*
 	mkdir -p dist build/pith-$*/notebooks

@@ -1,4 +1,4 @@
-//go:build !linux && !darwin
+//go:build (!linux && !darwin) || pith_static
 
 package mpi
 
@@ -8,7 +8,7 @@ import (
 )
 
 func openLibrary(string) (func(name string) uintptr, error) {
-	return nil, errors.New("it runs only on Linux and macOS")
+	return nil, errors.New("that takes a build of Pith for Linux or macOS that is not static")
 }
 
 func invoke(uintptr, ...uintptr) int32 { panic("no library has been opened") }
