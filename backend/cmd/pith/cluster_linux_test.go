@@ -29,6 +29,7 @@ type cluster struct {
 func newCluster(t *testing.T) cluster {
 	c := cluster{newDesk(t), testenv.Mpirun(t)}
 	t.Setenv("OMPI_MCA_odls_base_sigkill_timeout", "0") // It would add two seconds to every failure.
+	t.Setenv("PITH_CPU", "portable")                    // So that the sums do not depend on the processor.
 	t.Cleanup(func() {
 		for pid := range c.processes() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)

@@ -80,14 +80,15 @@ func distance(got, want []float64) float64 {
 }
 
 // rounding is how far each form may be from one rank's. With quantizers, the last bit of a sum now and then decides which
-// of 256 steps a value takes.
-var rounding = map[string]float64{"float": 1e-4, "sparse": 1e-4, "fake": 1e-2}
+// of 256 steps a value takes, and the runs part. That does not happen in these runs, with the kernels that newCluster
+// pins. The runner's tests cover runs in which it does.
+const rounding = 1e-4
 
 func (c cluster) changesAs(want map[string][]float64, who string) {
 	c.Helper()
 	for form, got := range c.changes() {
 		d := distance(got, want[form])
-		if c.Logf("%s, %s: %.2g from one rank", who, form, d); !(d < rounding[form]) {
+		if c.Logf("%s, %s: %.2g from one rank", who, form, d); !(d < rounding) {
 			c.Fail()
 		}
 	}
