@@ -56,7 +56,8 @@ func openTab(browser context.Context, t testing.TB, address *url.URL) *tab {
 	watching.Go(func() {
 		for message, err := range console {
 			p.mu.Lock()
-			if err == nil && (!p.outage || !strings.HasPrefix(message.Text, "WebSocket connection")) {
+			unreachable := err == nil && (strings.HasPrefix(message.Text, "WebSocket connection") || strings.HasSuffix(message.Text, "ERR_CONNECTION_REFUSED"))
+			if err == nil && (!p.outage || !unreachable) {
 				t.Errorf("the console says: %v", message)
 			}
 			p.mu.Unlock()
