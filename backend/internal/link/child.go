@@ -27,7 +27,13 @@ type Child struct {
 
 // Start runs a program that calls Parent, and waits for it to do so. The child has a process group of its own, so
 // Ctrl-C in a terminal reaches only the parent.
-func Start(path string, args ...string) (*Child, error) {
+func Start(path string, args ...string) (*Child, error) { return StartNice(0, path, args...) }
+
+// forking lets one child be started at a time. Until it runs its program, the Go runtime has a processor less.
+var forking sync.Mutex
+
+// StartNice is Start with a lower priority, as the command nice gives, from before the program's costly first moments.
+func StartNice(niceness int, path string, args ...string) (*Child, error) {
 	childIn, out, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -42,7 +48,11 @@ func Start(path string, args ...string) (*Child, error) {
 	word, err := system.PassPipes(c.command, childIn, childOut)
 	if err == nil {
 		c.command.Env = append(os.Environ(), startedVariable+"="+word)
-		err = c.command.Start()
+		forking.Lock()
+		if err = c.command.Start(); err == nil && niceness > 0 {
+			system.Nice(c.command.Process, niceness)
+		}
+		forking.Unlock()
 	}
 	if err := errors.Join(err, childIn.Close(), childOut.Close()); err != nil {
 		return nil, errors.Join(err, in.Close(), out.Close())
@@ -71,9 +81,6 @@ func (c *Child) Exited() <-chan struct{} { return c.exited }
 
 // Rest keeps the child off the processors, or lets it back on.
 func (c *Child) Rest(rest bool) { system.Rest(c.command.Process, rest) }
-
-// Nice lowers the child's priority, as the command of that name does.
-func (c *Child) Nice(niceness int) { system.Nice(c.command.Process, niceness) }
 
 // Kill ends the child at once.
 func (c *Child) Kill() {

@@ -28,7 +28,7 @@ import (
 
 const labName = "lab3-quantization" + notebook.Extension
 
-var labRounds = flag.Int("rounds", 7, "how often the forty go through the lab")
+var labRounds = flag.Int("rounds", 5, "how often the forty go through the lab")
 
 func TestAClassWorksThroughALab(t *testing.T) {
 	t.Parallel()

@@ -62,12 +62,9 @@ func launch(config Config, scheduler Scheduler) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	child, err := link.Start(program, subcommand)
+	child, err := link.StartNice(config.Nice, program, subcommand)
 	if err != nil {
 		return nil, explain("cannot start the worker", err)
-	}
-	if config.Nice > 0 {
-		child.Nice(config.Nice)
 	}
 	p := &Process{
 		child: child, patience: Patience, allowance: config.Allowance, scheduler: scheduler, clock: stopwatch.Start(),
