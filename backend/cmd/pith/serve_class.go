@@ -29,7 +29,7 @@ func (f *classFlags) register(flags *pflag.FlagSet) {
 	f.allowance, f.disk = worker.StudentAllowance, class.DefaultDisk
 	f.allowance.Flags(flags)
 	flags.Var(worker.SizeFlag(&f.disk), "student-disk", "the `SIZE` of each student's files and results, or 0 for no limit")
-	flags.IntVar(&f.nice, "student-nice", 10, "how far cells give way to the server and other programs, an `N` from 0 to 19")
+	flags.IntVar(&f.nice, "student-nice", 19, "how far cells give way to the server and other programs, an `N` from 0 to 19")
 }
 
 // check refuses a limit that would apply to nobody, ranks in a class, and a class whose roster is named by an empty variable.

@@ -20,7 +20,7 @@ func TestAClass(t *testing.T) {
 	} {
 		must(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o666))
 	}
-	s := serve(t, folder, "--class", filepath.Join(folder, "roster.csv"), "--base-path", "/lab")
+	s := serve(t, folder, "--class", filepath.Join(folder, "roster.csv"), "--student-nice", "0", "--base-path", "/lab")
 	p := homeTab(startBrowser(t), t, s.address)
 	p.await(`texts("#students .name").join() === "Élève Un,Student B,Student C" && /loopback/.test(text(".caution"))`)
 	p.checkLabels()

@@ -13,7 +13,7 @@ func TestACellSaysWhatItWaitsFor(t *testing.T) {
 	browser, folder := startBrowser(t), t.TempDir()
 	roster := filepath.Join(t.TempDir(), "roster.csv")
 	must(t, os.WriteFile(roster, []byte("Name\nStudent A\nStudent B\nStudent C\n"), 0o666))
-	s := serve(t, folder, "--class", roster, "--threads", "1")
+	s := serve(t, folder, "--class", roster, "--student-nice", "0", "--threads", "1")
 	links, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(s.read(".pith-class/links.csv"), "\uFEFF"))).ReadAll()
 	must(t, err)
 

@@ -254,7 +254,7 @@ func TestWorkersGiveWayToTheServer(t *testing.T) {
 	r.must(err)
 	for _, thread := range threads {
 		id, _ := strconv.Atoi(thread.Name())
-		if inverse, err := syscall.Getpriority(syscall.PRIO_PROCESS, id); err == nil && 20-inverse < 10 {
+		if inverse, err := syscall.Getpriority(syscall.PRIO_PROCESS, id); err == nil && 20-inverse != 19 {
 			t.Errorf("a thread's niceness is %d", 20-inverse)
 		}
 	}
