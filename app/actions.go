@@ -21,8 +21,11 @@ func (p *page) choose(id string) {
 		}
 	}
 	reveal() // The next key may come before the next frame.
+	first := document().Get("activeElement")
 	p.afterDrawing(func() {
-		if !within(document().Get("activeElement"), ".cm-editor") {
+		active := document().Get("activeElement")
+		movedOn := first.Equal(p.sheet.element(id)) && !active.Equal(first)
+		if !movedOn && !within(active, ".cm-editor") {
 			reveal()
 		}
 	})

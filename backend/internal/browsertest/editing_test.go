@@ -19,8 +19,13 @@ func (p *tab) expectSources(want string) {
 
 func (p *tab) expectSaved(s *served, want string) {
 	p.Helper()
-	p.await(`text(".save") === "Saved"`)
-	if got := s.read("my notes.pith.md"); got != want {
+	var got string
+	// Until the page has drawn an edit, its "Saved" is that of the one before.
+	if !eventually(func() bool {
+		p.await(`text(".save") === "Saved"`)
+		got = s.read("my notes.pith.md")
+		return got == want
+	}) {
 		p.Fatalf("the file holds\n%s\nand not\n%s", got, want)
 	}
 }

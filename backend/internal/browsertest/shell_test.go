@@ -147,7 +147,16 @@ func TestTheSidePanelAndTheBars(t *testing.T) {
 	p.press("Study")
 	p.await(`text(".current .entry") === "Study" && scrollY < 50`)
 	p.expectSelected(0)
-	value[bool](p, `!button("Model").focus()`)
+
+	// Focus that moves on before the next frame is not taken back.
+	value[bool](p, `!(button("Study").focus(), window.counted = 0, all(".block")[0].addEventListener("focus", () => queueMicrotask(() => {
+		button("Model").focus();
+		(function count() { if (++counted < 20) requestAnimationFrame(count) })();
+	}), {once: true}), button("Study").click())`)
+	p.await(`counted >= 20`)
+	if !value[bool](p, `document.activeElement === button("Model")`) {
+		t.Fatalf("the focus went to %s", value[string](p, `document.activeElement.outerHTML.slice(0, 100)`))
+	}
 	p.keys("Enter")
 	p.await(`text(".current .entry") === "Model" && all(".prose h2")[0].getBoundingClientRect().bottom < innerHeight`)
 	if !value[bool](p, `[scrollY].every((y) => (button("Run all").focus(), y === scrollY))`) {
