@@ -55,9 +55,14 @@ func TestAMillionPointsAreExploredAndKeepTheirSpike(t *testing.T) {
 	p.press("Run all")
 	p.await(`cell(2).matches(".done") && all(".charts")[0].dataset.rows === "1000000" && `+chartsSpike, ".curve")
 
-	// The mouse.
-	p.chartsMouse(input.DispatchMouseEventTypeMouseMoved, chartsArea, value[float64](p, `[...all(".curve")[0].points].sort((a, b) => a.y - b.y)[0].x / `+chartsArea+`.clientWidth`)+0.002, 0.1)
-	p.await(`/step 654,321\s+loss\s+4.25/.test(text(".chart-tip")) && all(".crosshair").length > 0`)
+	// The mouse. The page may yet scroll after the run's last cell, and take the chart from under it.
+	spike := value[float64](p, `[...all(".curve")[0].points].sort((a, b) => a.y - b.y)[0].x / `+chartsArea+`.clientWidth`)
+	if !eventually(func() bool {
+		p.chartsMouse(input.DispatchMouseEventTypeMouseMoved, chartsArea, spike+0.002, 0.1)
+		return value[bool](p, `/step 654,321\s+loss\s+4.25/.test(text(".chart-tip")) && all(".crosshair").length > 0`)
+	}) {
+		t.Fatalf("pointing at the spike shows %q", value[string](p, `text(".chart-tip")`))
+	}
 	p.chartsDrag(chartsArea, 0.6, 0.7)
 	p.await(`button("Reset zoom") && /650k/.test(all(".plot")[0].textContent) && !/100k/.test(all(".plot")[0].textContent) && `+chartsSpike, ".curve")
 	p.press("Log")
