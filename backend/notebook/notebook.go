@@ -6,10 +6,16 @@
 // which Transform fits to each other when they were made at the same time.
 package notebook
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Extension ends the name of every notebook file.
 const Extension = ".pith.md"
+
+// Stem returns a notebook's name or path without the Extension.
+func Stem(name string) string { return strings.TrimSuffix(name, Extension) }
 
 // Version is the newest file format that this package reads, and the one it writes.
 const Version = 1

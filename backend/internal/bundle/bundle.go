@@ -16,6 +16,7 @@ import (
 
 	"pith/backend/internal/snapshot"
 	"pith/backend/internal/store"
+	"pith/backend/internal/workspace"
 	"pith/backend/notebook"
 	"pith/backend/protocol"
 	"pith/internal/markdown"
@@ -65,7 +66,7 @@ func Write(w io.Writer, n *snapshot.Notebook, withData bool) (notes []string, er
 		}
 		if b.Kind == notebook.Prose {
 			for _, file := range markdown.Files(b.Source) {
-				if resolved, err := guard.Readable(file); err != nil || !isFolder(resolved) {
+				if resolved, err := guard.Readable(file); err != nil || !workspace.IsFolder(resolved) {
 					p.addPath(file, file)
 				}
 			}

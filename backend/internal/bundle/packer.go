@@ -48,11 +48,6 @@ func (p *packer) copy(name string, content io.Reader) {
 	}
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 // isRooted reports whether a cell's path starts anywhere but at its notebook.
 func isRooted(written string) bool {
 	written = filepath.ToSlash(written)
@@ -74,7 +69,7 @@ func (p *packer) addPath(written, shown string) bool {
 	if err == nil {
 		err = p.addTree(p.place(written, resolved), resolved, nil)
 	}
-	if err != nil && resolved != "" && isFolder(resolved) {
+	if err != nil && resolved != "" && workspace.IsFolder(resolved) {
 		p.note("some of %s is left out: %v", shown, err)
 	} else if err != nil {
 		p.note("%s is left out: %v", shown, err)
@@ -85,7 +80,7 @@ func (p *packer) addPath(written, shown string) bool {
 // addTree follows links as a cell does, but not back into the folders above. It goes on past what cannot be read, and
 // returns the first such failure.
 func (p *packer) addTree(name, resolved string, above []string) error {
-	if !isFolder(resolved) {
+	if !workspace.IsFolder(resolved) {
 		file, err := os.Open(resolved)
 		if err != nil {
 			return err

@@ -20,7 +20,7 @@ import (
 // versionsOf returns a test for the names that Pith or a browser gives to a handout and its copies. Another handout is
 // none of them, whatever its name. Without a handout, any name passes.
 func (c *Class) versionsOf(original string) func(name string) bool {
-	start := regexp.QuoteMeta(strings.ToValidUTF8(stem(original), ""))
+	start := regexp.QuoteMeta(strings.ToValidUTF8(notebook.Stem(original), ""))
 	form := regexp.MustCompile(`^` + start + `(` + server.Revised + `|-copy|-\d+| \(\d+\)|\.unsaved)*` + regexp.QuoteMeta(notebook.Extension) + `$`)
 	return func(name string) bool {
 		return original == "" || name == original || form.MatchString(name) && !c.isHandedOut(name)
@@ -91,7 +91,7 @@ func entryName(name string, taken map[string]bool) string {
 		parts[i] = portable(part)
 	}
 	name = strings.Join(parts, "/")
-	for start, n := stem(name), 2; taken[roster.Fold(name)]; n++ {
+	for start, n := notebook.Stem(name), 2; taken[roster.Fold(name)]; n++ {
 		name = fmt.Sprintf("%s-%d%s", start, n, notebook.Extension)
 	}
 	taken[roster.Fold(name)] = true

@@ -104,7 +104,7 @@ func (c *Class) handOut(p *parcel) (outcome, error) {
 	}
 	if o.Text = fmt.Sprintf("%s is with %d of %d students.", p.Notebook, given, len(seats)); len(beside) > 0 {
 		o.Notes = append(o.Notes, fmt.Sprintf("These keep their own version, and have yours beside it as %s%s: %s.",
-			stem(path.Base(p.Notebook)), server.Revised, someOf(beside)))
+			notebook.Stem(path.Base(p.Notebook)), server.Revised, someOf(beside)))
 	}
 
 	err := os.MkdirAll(filepath.Dir(kept), 0o777)

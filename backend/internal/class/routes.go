@@ -21,7 +21,7 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(server.Templates().Funcs(template.FuncMap{"stem": stem}).ParseFS(templateFiles, "templates/*.html"))
+var templates = template.Must(server.Templates().Funcs(template.FuncMap{"stem": notebook.Stem}).ParseFS(templateFiles, "templates/*.html"))
 
 type handler func(*Class, http.ResponseWriter, *http.Request) error
 
@@ -142,7 +142,7 @@ func (c *Class) serveWork(w http.ResponseWriter, r *http.Request) error {
 	if err := c.collect(file, name); err != nil {
 		return err
 	}
-	attach(w, "application/zip", stem(path.Base(cmp.Or(name, "work")))+time.Now().Format("-2006-01-02-1504.zip"))
+	attach(w, "application/zip", notebook.Stem(path.Base(cmp.Or(name, "work")))+time.Now().Format("-2006-01-02-1504.zip"))
 	http.ServeContent(w, r, "", time.Time{}, file)
 	return nil
 }

@@ -35,7 +35,7 @@ func (c *Class) shelve(p *parcel, n need) error {
 		}
 		target := shelved + strings.TrimPrefix(file, source)
 		if !entry.Type().IsRegular() { // A link counts if it leads to a file that the instructor's cells may read.
-			if file, err = guard.Readable(file); err != nil || isFolder(file) {
+			if file, err = guard.Readable(file); err != nil || workspace.IsFolder(file) {
 				return nil
 			}
 		}
@@ -45,7 +45,7 @@ func (c *Class) shelve(p *parcel, n need) error {
 		wanted[target] = true
 		return mirror(file, target)
 	})
-	if err != nil || !isFolder(source) {
+	if err != nil || !workspace.IsFolder(source) {
 		return err
 	}
 	if err := os.MkdirAll(shelved, 0o777); err != nil {
@@ -88,11 +88,6 @@ func (c *Class) takeBack(p *parcel) error {
 	return nil
 }
 
-func isFolder(file string) bool {
-	info, err := os.Stat(file)
-	return err == nil && info.IsDir()
-}
-
 // mirror makes target a second name of a file, which takes no room, or else a copy.
 func mirror(file, target string) error {
 	from, err := os.Stat(file)
@@ -116,7 +111,7 @@ func mirror(file, target string) error {
 
 // copyNew copies a file or a folder to a name that is free.
 func copyNew(file, target string) error {
-	if isFolder(file) {
+	if workspace.IsFolder(file) {
 		return os.CopyFS(target, os.DirFS(file))
 	}
 	from, err := os.Open(file)

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"pith/backend/internal/queue"
 	"pith/backend/internal/roster"
 	"pith/backend/internal/server"
-	"pith/backend/notebook"
 	"pith/internal/readable"
 )
 
@@ -181,8 +179,6 @@ func roughly(d time.Duration) string {
 	}
 	return fmt.Sprintf("%.0f h", d.Hours())
 }
-
-func stem(name string) string { return strings.TrimSuffix(name, notebook.Extension) }
 
 // tile is a count at the top of the page.
 type tile struct {

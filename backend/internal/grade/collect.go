@@ -56,7 +56,7 @@ func Open(at string, lab fs.FileInfo) (*Pile, error) {
 		files, err = p.listZip(at)
 	default:
 		files = []file{{name: at, place: at, open: func() (io.ReadCloser, error) { return os.Open(at) }}}
-		p.entries = []entry{{name: stem(at), files: files}}
+		p.entries = []entry{{name: notebook.Stem(at), files: files}}
 		return p, nil
 	}
 	if p.sort(files); err == nil && len(p.entries) == 0 {
@@ -74,8 +74,6 @@ func (p *Pile) Close() {
 		_ = p.zip.Close() // It was only read.
 	}
 }
-
-func stem(name string) string { return strings.TrimSuffix(name, notebook.Extension) }
 
 // isNotebook also takes the names that browsers and mail programs make, such as "lab.pith (1).md" and "lab.pith.md.txt".
 func (f file) isNotebook() bool {
@@ -157,7 +155,7 @@ func (p *Pile) sort(files []file) {
 		case f.folder:
 			folders[top] = slices.Clip(folders[top]) // A student who has nothing still gets a row.
 		case f.isNotebook():
-			p.entries = append(p.entries, entry{name: stem(f.name), files: []file{f}})
+			p.entries = append(p.entries, entry{name: notebook.Stem(f.name), files: []file{f}})
 		default:
 			p.Skipped = append(p.Skipped, f.place)
 		}

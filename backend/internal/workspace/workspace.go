@@ -209,3 +209,9 @@ func ReadFile(resolve func(string) (string, error), path string) ([]byte, error)
 	}
 	return content, err
 }
+
+// IsFolder reports whether a path leads to a folder.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
